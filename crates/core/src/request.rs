@@ -1,11 +1,12 @@
-//! The body of a submit.
+//! What callers ask for: a submit, and a list of workflows.
 
 use serde::{Deserialize, Serialize};
 
 use crate::json::{Json, is_default};
 use crate::parameters::Parameters;
 use crate::refusal::{require, require_range};
-use crate::{AccountPath, Name, Refusal, Time};
+use crate::workflow::Status;
+use crate::{AccountPath, Name, Refusal, Time, WorkflowId};
 
 pub const BATCH_MAX: usize = 1000;
 const KEY_CHARS_MAX: usize = 1024;
@@ -74,4 +75,26 @@ impl Submission {
     pub fn essence(&self) -> Json {
         Json::of(&Self { account: None, idempotency_key: None, ..self.clone() }).canonical()
     }
+}
+
+/// Which workflows to list.
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct WorkflowQuery {
+    /// Lists this account's subtree. By default, the key's.
+    pub account: Option<AccountPath>,
+    pub status: Option<Status>,
+    pub definition: Option<Name>,
+    /// Lists this workflow's direct sub-workflows.
+    pub parent: Option<WorkflowId>,
+    /// The earliest `submitted_at`.
+    pub since: Option<Time>,
+    /// The latest `submitted_at`.
+    pub until: Option<Time>,
+    /// By default, 100.
+    #[param(minimum = 1, maximum = 1000)]
+    pub limit: Option<usize>,
+    /// The `next` of the page before.
+    pub cursor: Option<String>,
 }

@@ -44,7 +44,7 @@ use weir_store::Store;
 pub use authenticate::Principal;
 pub use configuration::{Edit, Saved};
 pub use events::StoredChange;
-pub use list::{PageQuery, WorkflowQuery};
+pub use list::PageQuery;
 pub use logs::LogQuery;
 pub use settings::Settings;
 pub use signals::Signal;
@@ -97,6 +97,7 @@ pub struct Parts {
     last_edit: configuration::LastEdit,
     root_key: authenticate::RootKey,
     summary: summary::Cache,
+    breather: dispatch::Breather,
     signals: signals::Tally,
     last_id: Mutex<WorkflowId>,
 }
@@ -131,6 +132,7 @@ impl Engine {
             config: configuration::Cache::default(),
             last_edit: configuration::LastEdit::default(),
             summary: summary::Cache::default(),
+            breather: dispatch::Breather::default(),
             signals: signals::Tally::default(),
             last_id: Mutex::new(WorkflowId::MIN),
             settings,

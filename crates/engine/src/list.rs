@@ -5,9 +5,10 @@ use strum::VariantArray;
 use utoipa::IntoParams;
 use weir_core::access::{Caller, Role};
 use weir_core::json::Json;
+use weir_core::request::WorkflowQuery;
 use weir_core::view::{WorkflowPage, WorkflowView};
 use weir_core::workflow::{Status, Workflow};
-use weir_core::{AccountPath, Name, Refusal, Time, WorkflowId};
+use weir_core::{AccountPath, Refusal, WorkflowId};
 use weir_store::{Listing, Scope};
 
 use crate::{Engine, Principal, Result};
@@ -16,27 +17,6 @@ const PAGE_MAX: usize = 1000;
 const WORKFLOWS_PER_PAGE: usize = 100;
 /// Lambda's reply limit is 6 MB, of JSON that holds this JSON as a string.
 const PAGE_BYTES_ENOUGH: usize = 2_500_000;
-
-#[derive(Clone, Debug, Default, Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
-#[into_params(parameter_in = Query)]
-pub struct WorkflowQuery {
-    /// Lists this account's subtree. By default, the key's.
-    pub account: Option<AccountPath>,
-    pub status: Option<Status>,
-    pub definition: Option<Name>,
-    /// Lists this workflow's direct sub-workflows.
-    pub parent: Option<WorkflowId>,
-    /// The earliest `submitted_at`.
-    pub since: Option<Time>,
-    /// The latest `submitted_at`.
-    pub until: Option<Time>,
-    /// By default, 100.
-    #[param(minimum = 1, maximum = 1000)]
-    pub limit: Option<usize>,
-    /// The `next` of the page before.
-    pub cursor: Option<String>,
-}
 
 #[derive(Clone, Debug, Default, Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]

@@ -20,7 +20,7 @@ pub struct Settings {
     pub retention_days: u32,
     /// `RunTask` calls a second; 0 is unpaced.
     pub launch_rate: u32,
-    /// Set where there is no image whose command a definition could fall back on.
+    /// Whether workers are local processes, with no image whose command they could fall back on.
     pub require_command: bool,
     pub fleet: FleetSettings,
 }

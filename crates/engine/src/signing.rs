@@ -13,7 +13,7 @@ const SIGNATURE_BYTES: usize = 16;
 pub(crate) fn random_text(bytes: usize) -> String {
     let mut random = vec![0; bytes];
     getrandom::fill(&mut random).expect("the operating system has randomness");
-    random.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(random)
 }
 
 /// Signs texts for one purpose, so that none passes for another.

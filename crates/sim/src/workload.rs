@@ -149,9 +149,18 @@ impl Workload {
     }
 
     fn request_by_event(&mut self) -> tokio::task::JoinHandle<()> {
-        let event = json!({"id": format!("event-{}", self.keys_used), "detail": self.submission()})
-            .to_string();
-        let handler = async move |engine: Engine| engine.on_workflow_requested(&event).await;
+        // As a batch from the queue, whose requests share transactions.
+        let events: Vec<_> = (0..self.rng.u8(1..=4))
+            .map(
+                |_| json!({"id": format!("event-{}", self.keys_used), "detail": self.submission()}),
+            )
+            .map(|event| event.to_string())
+            .collect();
+        let handler = async move |engine: Engine| {
+            let requests: Vec<_> =
+                events.iter().map(|event| engine.on_workflow_requested(event)).collect();
+            futures::future::join_all(requests).await.into_iter().collect()
+        };
         self.cloud.spawn(|cloud| cloud.invoke_with_retries(Function::Submit, handler))
     }
 

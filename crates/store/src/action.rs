@@ -5,10 +5,10 @@ use aws_sdk_dynamodb::types::{
 };
 
 use crate::Guard;
-use crate::item::{Item, number};
+use crate::item::{Attributes, Item, number};
 use crate::layout::Key;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     /// The key, and for a put the other attributes too.
     pub item: Item,
@@ -19,7 +19,7 @@ pub struct Action {
     pub guard: Guard,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Kind {
     Put,
     Update(String),
@@ -73,6 +73,10 @@ impl Action {
     pub fn value(mut self, placeholder: &str, value: AttributeValue) -> Self {
         self.values.get_or_insert_default().insert(placeholder.to_owned(), value);
         self
+    }
+
+    pub fn key(&self) -> (Option<&str>, &str) {
+        (self.item.text("pk"), self.item.sk())
     }
 
     /// About what it adds to a transaction's size.

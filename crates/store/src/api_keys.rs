@@ -53,11 +53,6 @@ impl Store {
     }
 
     pub async fn delete_api_key(&self, id: &str) -> Result<()> {
-        let request = self
-            .client
-            .delete_item()
-            .table_name(&*self.table)
-            .set_key(Some(Key::api_key(id).into_item()));
-        request.send().await.map(drop).map_err(crate::Error::call)
+        self.delete(Key::api_key(id)).await
     }
 }

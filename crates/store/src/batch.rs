@@ -1,6 +1,7 @@
 //! Changes to workflows, gathered into one transaction with all that follows from them.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
 use weir_core::ceiling::SHARDS;
 use weir_core::json::Json;
@@ -25,7 +26,7 @@ const ACTIONS_PER_WORKFLOW_MAX: usize = 16;
 const BYTES_MAX: usize = 3_000_000;
 
 /// Counters are summed here first, because a transaction may name each item only once.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Batch {
     actions: Vec<Action>,
     bytes: usize,
@@ -40,10 +41,7 @@ pub struct Batch {
 impl Batch {
     /// Whether one more workflow might not fit.
     pub fn is_full(&self) -> bool {
-        let counters =
-            self.backlogs.len() + self.families.len() + self.taken.len() + self.returned.len();
-        self.actions.len() + self.checks.len() + counters + ACTIONS_PER_WORKFLOW_MAX >= ACTIONS_MAX
-            || self.bytes > BYTES_MAX
+        self.len() + ACTIONS_PER_WORKFLOW_MAX >= ACTIONS_MAX || self.bytes > BYTES_MAX
     }
 
     /// Adds a new workflow. For a top-level one, also call [`take_room`](Self::take_room).
@@ -115,6 +113,37 @@ impl Batch {
         });
     }
 
+    /// Whether to wait for company. A plan is urgent, and a lone write is cheaper outside a transaction.
+    pub(crate) fn is_worth_sharing(&self) -> bool {
+        !self.is_plan && self.len() > 1
+    }
+
+    pub(crate) fn has_room_for(&self, other: &Self) -> bool {
+        self.len() + other.len() <= ACTIONS_MAX && self.bytes + other.bytes <= BYTES_MAX
+    }
+
+    /// Adds all of `other`'s writes and conditions. The result may name an item twice.
+    pub(crate) fn absorb(&mut self, other: Self) {
+        let Self { actions, bytes, checks, backlogs, families, taken, returned, is_plan } = other;
+        self.actions.extend(actions);
+        self.bytes += bytes;
+        for (key, check) in checks {
+            let replaced = self.checks.insert(key, check.clone());
+            self.actions.extend(replaced.filter(|replaced| *replaced != check));
+        }
+        add_up(&mut self.backlogs, backlogs);
+        add_up(&mut self.families, families);
+        add_up(&mut self.taken, taken);
+        add_up(&mut self.returned, returned);
+        self.is_plan |= is_plan;
+    }
+
+    fn len(&self) -> usize {
+        let counters =
+            self.backlogs.len() + self.families.len() + self.taken.len() + self.returned.len();
+        self.actions.len() + self.checks.len() + counters
+    }
+
     fn push(&mut self, action: Action) {
         self.bytes += action.bytes();
         self.actions.push(action);
@@ -151,15 +180,9 @@ impl Batch {
                 .for_each(|account| *self.returned.entry(account).or_default() += 1);
         }
         if let Some(parent) = workflow.parent.as_ref().filter(|_| before.family != after.family) {
-            let (was, is) = (before.family, after.family);
-            let tally = self.families.entry(parent.id).or_default();
-            tally.unended += is.unended - was.unended;
-            tally.completed += is.completed - was.completed;
-            tally.failed += is.failed - was.failed;
-            tally.cancelled += is.cancelled - was.cancelled;
-            tally.fatal += is.fatal - was.fatal;
-            self.families.entry(parent.top).or_default().descendants +=
-                is.descendants - was.descendants;
+            let change = after.family - before.family;
+            *self.families.entry(parent.id).or_default() += Family { descendants: 0, ..change };
+            self.families.entry(parent.top).or_default().descendants += change.descendants;
         }
     }
 
@@ -200,11 +223,17 @@ impl Batch {
             .taken
             .iter()
             .map(|((account, source), count)| ceilings::take(account, *source, any_shard, *count));
+        // Not the shard that room is taken from, which the same transaction may do.
+        let next_shard = (any_shard + 1) % SHARDS;
         let returned = self
             .returned
             .iter()
-            .filter_map(|(account, count)| ceilings::give_back(account, any_shard, *count));
+            .filter_map(|(account, count)| ceilings::give_back(account, next_shard, *count));
         let fixed = self.actions.iter().chain(self.checks.values()).cloned();
         fixed.chain(backlogs).chain(families).chain(taken).chain(returned).collect()
     }
+}
+
+fn add_up<K: Ord, V: AddAssign + Default>(totals: &mut BTreeMap<K, V>, more: BTreeMap<K, V>) {
+    more.into_iter().for_each(|(key, amount)| *totals.entry(key).or_default() += amount);
 }

@@ -11,6 +11,7 @@ use weir_core::lane::Lane;
 use weir_core::{AccountPath, WorkflowId};
 
 use crate::action::{Action, Kind};
+use crate::layout::Key;
 use crate::{Batch, Error, Result, Retries, Store};
 
 /// What a condition protects.
@@ -78,6 +79,13 @@ impl HotLanes {
 impl Store {
     /// Writes all of `batch` or none of it.
     pub async fn commit(&self, batch: &Batch) -> Result<Outcome> {
+        match batch.is_worth_sharing() {
+            true => self.commit_together(batch).await,
+            false => self.commit_alone(batch).await,
+        }
+    }
+
+    pub(crate) async fn commit_alone(&self, batch: &Batch) -> Result<Outcome> {
         self.write(|| batch.actions(&self.hot_lanes)).await
     }
 
@@ -103,6 +111,17 @@ impl Store {
     /// Sends `actions` once, for housekeeping that may as well wait.
     pub(crate) async fn write_unless_busy(&self, actions: Vec<Action>) -> Result<()> {
         self.transact(actions).await.map(drop)
+    }
+
+    /// Sends `actions` once, and tells whether they are known to be written.
+    pub(crate) async fn write_once(&self, actions: Vec<Action>) -> bool {
+        matches!(self.transact(actions).await, Ok(Sent::Settled(Outcome::Done)))
+    }
+
+    pub(crate) async fn delete(&self, key: Key) -> Result<()> {
+        let request =
+            self.client.delete_item().table_name(&*self.table).set_key(Some(key.into_item()));
+        request.send().await.map(drop).map_err(Error::call)
     }
 
     async fn put(&self, Action { item, condition, values, guard, .. }: Action) -> Result<Sent> {

@@ -89,12 +89,7 @@ impl Store {
 
     /// Removes the lease, whoever holds it and whatever marks it bears.
     pub async fn clear_lease(&self) -> Result<()> {
-        let request = self
-            .client
-            .delete_item()
-            .table_name(&*self.table)
-            .set_key(Some(Key::lease().into_item()));
-        request.send().await.map(drop).map_err(Error::call)
+        self.delete(Key::lease()).await
     }
 
     fn update_lease(&self, update: &str, holder: u64, until: Time) -> UpdateItemFluentBuilder {

@@ -18,6 +18,7 @@ mod retries;
 mod scene;
 mod schema;
 mod timers;
+mod together;
 mod workflows;
 
 use std::sync::Arc;
@@ -69,6 +70,7 @@ pub struct Store {
     client: aws_sdk_dynamodb::Client,
     table: Arc<str>,
     hot_lanes: Arc<commit::HotLanes>,
+    queue: Arc<together::Queue>,
 }
 
 impl Store {
@@ -79,6 +81,7 @@ impl Store {
             ),
             table: table.into(),
             hot_lanes: Arc::default(),
+            queue: Arc::default(),
         }
     }
 }

@@ -63,20 +63,15 @@ pub(crate) fn index(put: Action, workflow: &Workflow) -> Action {
         .with(BY_PARENT.1, workflow.parent_id().map(|parent| text(format!("{parent}#{status}"))))
 }
 
-impl Listing {
-    fn matches(&self, entry: &Item) -> bool {
-        let in_scope = match &self.scope {
-            Scope::Subtree(scope) => entry
+impl Scope {
+    fn holds(&self, entry: &Item) -> bool {
+        match self {
+            Self::Subtree(scope) => entry
                 .text("account")
                 .and_then(|path| path.parse().ok())
                 .is_some_and(|path| scope.contains(&path)),
-            Scope::ChildrenOf(_) => true,
-        };
-        in_scope
-            && self
-                .definition
-                .as_ref()
-                .is_none_or(|name| entry.text("definition") == Some(name.as_str()))
+            Self::ChildrenOf(_) => true,
+        }
     }
 }
 
@@ -154,10 +149,17 @@ impl Store {
             .expression_attribute_values(":newest", text(newest.to_string()))
             .scan_index_forward(oldest_first)
             .limit(count as i32);
+        let request = match &listing.definition {
+            Some(name) => request
+                .filter_expression("#definition = :definition")
+                .expression_attribute_names("#definition", "definition")
+                .expression_attribute_values(":definition", text(name.as_str())),
+            None => request,
+        };
         let page = request.send().await.map_err(Error::call)?;
         let id = |entry: &Item| entry.text("id")?.parse::<WorkflowId>().ok();
         let ids =
-            page.items().iter().filter(|entry| listing.matches(entry)).filter_map(id).collect();
+            page.items().iter().filter(|entry| listing.scope.holds(entry)).filter_map(id).collect();
         let rest = page.last_evaluated_key().and_then(id).map(WorkflowId::previous);
         Ok((ids, rest.filter(|rest| listing.ids.contains(rest))))
     }

@@ -14,7 +14,7 @@ use crate::{Guard, Result, Store};
 
 /// SHA-256, in hexadecimal.
 pub fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text))
 }
 
 /// A caller's key within its scope. It is a digest, since the text may not fit a DynamoDB key.

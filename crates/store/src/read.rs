@@ -72,7 +72,6 @@ impl Store {
                 .expression_attribute_values(":pk", text(pk))
                 .consistent_read(consistency == Consistency::Strong)
                 .limit((limit - items.len()).min(PAGE_ITEMS_MAX) as i32);
-            // A bound, since the embedded table resumes from `ExclusiveStartKey` by scanning to it.
             let request = match after {
                 Some(sk) => request
                     .key_condition_expression("pk = :pk AND sk > :sk")

@@ -6,10 +6,11 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::Response;
 use serde::Deserialize;
 use weir_core::access::{Caller, Role};
+use weir_core::request::WorkflowQuery;
 use weir_core::request::{BATCH_MAX, Submission};
 use weir_core::view::{BatchResult, BatchResults, LogPage, WorkflowPage, WorkflowView};
 use weir_core::{Refusal, json};
-use weir_engine::{Engine, LogQuery, WorkflowQuery};
+use weir_engine::{Engine, LogQuery};
 
 use super::{Answer, created_or_found, status_of};
 use crate::extract::{Bearer, Body, Query, Segments};

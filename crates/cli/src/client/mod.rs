@@ -14,7 +14,7 @@ pub use settings::Subject;
 pub use target::Target;
 pub use transport::Refusable;
 use transport::{Reply, Transport};
-pub use workflows::{WorkflowQuery, fresh_idempotency_key};
+pub use workflows::fresh_idempotency_key;
 
 pub struct Client(Transport);
 
@@ -54,7 +54,7 @@ impl Client {
 }
 
 /// Leaves out the fields that have no value.
-fn with_query<const N: usize>(path: &str, fields: [(&str, Option<String>); N]) -> Result<String> {
-    let query = serde_urlencoded::to_string(&fields[..])?;
+fn with_query(path: &str, fields: impl Serialize) -> Result<String> {
+    let query = serde_urlencoded::to_string(fields)?;
     Ok(if query.is_empty() { path.to_owned() } else { format!("{path}?{query}") })
 }

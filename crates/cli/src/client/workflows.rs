@@ -3,25 +3,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use ureq::http::{Method, StatusCode};
-use weir_core::request::Submission;
+use weir_core::WorkflowId;
+use weir_core::request::{Submission, WorkflowQuery};
 use weir_core::view::{BatchResult, BatchResults, LogPage, WorkflowPage, WorkflowView};
-use weir_core::workflow::Status;
-use weir_core::{AccountPath, Name, Time, WorkflowId};
 
 use super::{Client, with_query};
 
 const PAGE_MAX: usize = 1000;
 const HOLD_SECONDS_MAX: u128 = 25;
-
-#[derive(Clone, Default, PartialEq)]
-pub struct WorkflowQuery {
-    pub account: Option<AccountPath>,
-    pub status: Option<Status>,
-    pub definition: Option<Name>,
-    pub parent: Option<WorkflowId>,
-    pub since: Option<Time>,
-    pub until: Option<Time>,
-}
 
 pub fn fresh_idempotency_key() -> String {
     ulid::Ulid::generate().to_string()
@@ -56,28 +45,16 @@ impl Client {
     }
 
     /// The newest `limit` workflows that match.
-    pub fn workflows(&self, query: &WorkflowQuery, limit: usize) -> Result<Vec<WorkflowView>> {
-        fn text(value: &Option<impl ToString>) -> Option<String> {
-            value.as_ref().map(ToString::to_string)
-        }
-        let (mut found, mut cursor) = (Vec::new(), None);
+    pub fn workflows(&self, mut query: WorkflowQuery, limit: usize) -> Result<Vec<WorkflowView>> {
+        let mut found = Vec::new();
         loop {
-            let fields = [
-                ("account", text(&query.account)),
-                ("status", text(&query.status)),
-                ("definition", text(&query.definition)),
-                ("parent", text(&query.parent)),
-                ("since", text(&query.since)),
-                ("until", text(&query.until)),
-                ("limit", Some((limit - found.len()).min(PAGE_MAX).to_string())),
-                ("cursor", cursor),
-            ];
-            let page: WorkflowPage = self.get(&with_query("workflows", fields)?)?;
+            query.limit = Some((limit - found.len()).min(PAGE_MAX));
+            let page: WorkflowPage = self.get(&with_query("workflows", &query)?)?;
             found.extend(page.workflows);
             if page.next.is_none() || found.len() >= limit {
                 return Ok(found);
             }
-            cursor = page.next;
+            query.cursor = page.next;
         }
     }
 

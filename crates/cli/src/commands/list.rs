@@ -5,12 +5,13 @@ use std::num::NonZeroUsize;
 use anyhow::Result;
 use clap::Args;
 use console::truncate_str;
+use weir_core::request::WorkflowQuery;
 use weir_core::view::WorkflowView;
 use weir_core::workflow::Status;
 use weir_core::{AccountPath, Name, Time, WorkflowId};
 
 use super::{Context, show};
-use crate::client::{Client, WorkflowQuery};
+use crate::client::Client;
 use crate::term::{self, Table};
 use crate::values;
 
@@ -93,8 +94,9 @@ impl Filter {
                 parent: self.parent,
                 since: self.since,
                 until: self.until,
+                ..WorkflowQuery::default()
             };
-            let workflows = client.workflows(&query, limit)?;
+            let workflows = client.workflows(query, limit)?;
             found.extend(workflows.into_iter().map(|workflow| (Reverse(workflow.id), workflow)));
         }
         Ok(found.into_values().take(limit).collect())

@@ -7,13 +7,14 @@ use console::style;
 use serde::Serialize;
 use weir_core::account::Account;
 use weir_core::definition::Definition;
+use weir_core::request::WorkflowQuery;
 use weir_core::view::WorkflowView;
 use weir_core::workflow::Status;
 use weir_core::{AccountPath, Name, Time, bound};
 
 use super::record::{Event, Run, peak, starts};
 use super::story::{LATECOMER, RIVALS, WORKER_CAP};
-use crate::client::{Client, WorkflowQuery};
+use crate::client::Client;
 use crate::snapshot::Snapshot;
 use crate::term::{self, Table};
 
@@ -45,7 +46,7 @@ impl Verdict {
     pub fn new(client: &Client, events: &[Event]) -> Result<Self> {
         let mut settings = Snapshot::load(client, client.grant()?)?;
         settings.load_definitions(client, |_| true)?;
-        let workflows = client.workflows(&WorkflowQuery::default(), usize::MAX)?;
+        let workflows = client.workflows(WorkflowQuery::default(), usize::MAX)?;
         let cap = Limit::new("all workers".into(), WORKER_CAP, peak(events, |_| true));
         let of_accounts = settings
             .accounts

@@ -226,6 +226,33 @@ pub struct Family {
     pub descendants: i64,
 }
 
+impl Family {
+    fn zip(self, other: Self, combine: fn(i64, i64) -> i64) -> Self {
+        Self {
+            unended: combine(self.unended, other.unended),
+            completed: combine(self.completed, other.completed),
+            failed: combine(self.failed, other.failed),
+            cancelled: combine(self.cancelled, other.cancelled),
+            fatal: combine(self.fatal, other.fatal),
+            descendants: combine(self.descendants, other.descendants),
+        }
+    }
+}
+
+impl std::ops::AddAssign for Family {
+    fn add_assign(&mut self, other: Self) {
+        *self = self.zip(other, |one, other| one + other);
+    }
+}
+
+impl std::ops::Sub for Family {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        self.zip(other, |one, other| one - other)
+    }
+}
+
 impl Workflow {
     pub fn parent_id(&self) -> Option<WorkflowId> {
         self.parent.as_ref().map(|parent| parent.id)

@@ -1,6 +1,7 @@
 //! The dispatcher: it fires due [`timers`], makes a [`pass`] over the lanes, and repeats while
 //! there is more to do. Launches go on meanwhile, since `RunTask` is far slower than a pass.
 
+mod breather;
 mod commit;
 mod pass;
 mod timers;
@@ -9,11 +10,13 @@ mod unfit;
 use std::time::Duration;
 
 use tokio::task::JoinSet;
+use tokio::time::Instant;
 use weir_core::Time;
 use weir_store::{Lease, Release, Retries};
 
 use crate::bus::TIMER_SLACK;
 use crate::{Engine, Result, or_log};
+pub(crate) use breather::Breather;
 
 const LEASE: Duration = Duration::from_secs(12);
 /// Well inside a function's time limit. Then another invocation takes over.
@@ -106,8 +109,13 @@ impl<'a> Dispatcher<'a> {
     async fn work_until(&mut self, deadline: Time) -> Result<Next> {
         let mut retries = Retries::default();
         loop {
+            self.engine.breather.wait().await;
             while self.launches.try_join_next().is_some() {}
-            match self.pass().await? {
+            let (began, launches_before) = (Instant::now(), self.launches.len());
+            let next = self.pass().await?;
+            let was_fruitless = next == Next::Rest && self.launches.len() == launches_before;
+            self.engine.breather.note_pass(began, was_fruitless);
+            match next {
                 Next::Rest => return Ok(Next::Rest),
                 next if self.engine.now() >= deadline => return Ok(next),
                 Next::Retry => retries.pause().await?,

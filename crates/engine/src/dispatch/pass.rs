@@ -12,7 +12,6 @@ use weir_core::plan::{Front, Plan, Scene, Start, plan};
 use weir_store::Consistency;
 
 use super::commit::Commit;
-use super::timers::TIMERS_PER_PASS;
 use super::{Dispatcher, Next};
 use crate::advance::Step;
 use crate::launch::Launcher;
@@ -27,7 +26,7 @@ impl Dispatcher<'_> {
         let (config, scene, timers) = futures::join!(
             engine.config(),
             store.scene(Consistency::Strong),
-            store.timers(TIMERS_PER_PASS)
+            engine.first_timers()
         );
         let (config, mut scene, timers, now) = (config?, scene?, timers?, engine.now());
 

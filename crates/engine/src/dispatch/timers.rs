@@ -2,6 +2,7 @@
 
 use weir_core::WorkflowId;
 use weir_core::workflow::Workflow;
+use weir_core::workflow::footprint::Timer;
 use weir_store::Batch;
 
 use super::Next;
@@ -12,6 +13,13 @@ pub(super) const TIMERS_PER_PASS: usize = 100;
 const CHILDREN_PER_PASS: usize = 200;
 
 impl Engine {
+    /// A pass's share of the timers that are due, and the first that is not.
+    pub(super) async fn first_timers(&self) -> Result<Vec<(WorkflowId, Timer)>> {
+        let first = self.store.timers(1).await?;
+        let is_due = first.iter().any(|(_, timer)| timer.due <= self.now());
+        Ok(if is_due { self.store.timers(TIMERS_PER_PASS).await? } else { first })
+    }
+
     pub(super) async fn fire_timers(&self, due: Vec<WorkflowId>) -> Result<Next> {
         if due.is_empty() {
             return Ok(Next::Rest);

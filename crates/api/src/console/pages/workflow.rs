@@ -4,9 +4,9 @@ use maud::{Markup, html};
 use weir_core::Time;
 use weir_core::access::Role;
 use weir_core::json::Json;
+use weir_core::request::WorkflowQuery;
 use weir_core::view::{Children, WorkflowView};
 use weir_core::workflow::{Attempt, Failure, Status};
-use weir_engine::WorkflowQuery;
 
 use super::{log, workflows};
 use crate::console::layout::{Page, Tab};

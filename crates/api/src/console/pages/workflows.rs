@@ -3,10 +3,10 @@
 use maud::{Markup, html};
 use strum::VariantArray;
 use weir_core::access::Role;
+use weir_core::request::WorkflowQuery;
 use weir_core::view::{WorkflowPage, WorkflowView};
 use weir_core::workflow::Status;
 use weir_core::{Refusal, Time};
-use weir_engine::WorkflowQuery;
 
 use super::definitions::is_seen_from;
 use crate::console::form::{Field, Form, Kind, alert};
