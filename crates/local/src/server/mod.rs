@@ -23,7 +23,7 @@ use weir_engine::{Engine, FleetSettings, Settings};
 
 use crate::ecs;
 use crate::runner::{self, Runner};
-use crate::table::Table;
+use crate::table::{Checkpoints, Table};
 use data_folder::{DataFolder, checked_root_key};
 use inbox::Inbox;
 use services::Services;
@@ -117,6 +117,8 @@ impl Server {
 
         let mut background = triggers.spawn(timers);
         background.spawn(Arc::clone(&inbox).retry());
+        let checkpoints = Checkpoints::of(&folder.file(TABLE_FILE))?;
+        background.spawn(triggers.clone().make_checkpoints(checkpoints));
         let task_events = tokio::spawn(triggers.clone().deliver_task_events(stopped));
         let routes = weir_api::router(engine.clone())
             .route("/local/events", inbox.route().with_state(engine));

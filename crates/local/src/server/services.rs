@@ -8,7 +8,7 @@ use std::time::Instant;
 use aws_types::SdkConfig;
 use futures::FutureExt;
 use jiff::Timestamp;
-use tokio::sync::{Notify, mpsc};
+use tokio::sync::{Notify, mpsc, watch};
 use uuid::Uuid;
 
 use crate::bus::{self, Event, Message};
@@ -25,7 +25,8 @@ pub struct Services {
     timers: mpsc::UnboundedSender<Message>,
     /// Any number of wake-ups sent before the dispatcher takes one count as one.
     pub wake_up: Notify,
-    pub table_written: Notify,
+    /// Likewise for writes, to the stream's reader and to the maker of checkpoints.
+    pub table_written: watch::Sender<()>,
 }
 
 impl Services {
@@ -44,7 +45,7 @@ impl Services {
             events: events.map(Mutex::new),
             timers,
             wake_up: Notify::new(),
-            table_written: Notify::new(),
+            table_written: watch::Sender::new(()),
         };
         (Arc::new(services), messages)
     }
@@ -54,7 +55,7 @@ impl Services {
         let answer = move |call| {
             let reply = services.answer(call);
             // No call waits for anything, so a long handler would otherwise never give way.
-            tokio::task::yield_now().map(|()| Ok(reply))
+            tokio::task::consume_budget().map(|()| Ok(reply))
         };
         wire::sdk_config(answer, None)
     }
@@ -98,8 +99,8 @@ impl Services {
                 "the table failed; is the disk full, or the data folder damaged? {cause}"
             );
         }
-        if self.has_listener() && !matches!(operation, "GetItem" | "BatchGetItem" | "Query") {
-            self.table_written.notify_one();
+        if !matches!(operation, "GetItem" | "BatchGetItem" | "Query") {
+            self.table_written.send_replace(());
         }
         reply
     }

@@ -15,7 +15,7 @@ use super::services::Services;
 use super::{RETENTION_DAYS, TABLE};
 use crate::bus::Message;
 use crate::runner::Stopped;
-use crate::table::SweepCursor;
+use crate::table::{Checkpoints, SweepCursor};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
@@ -23,6 +23,7 @@ const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
 const LAUNCH_GRACE: Duration = Duration::from_secs(45);
 const EXPIRY_INTERVAL: Duration = Duration::from_hours(1);
 const EXPIRY_PAGE_PAUSE: Duration = Duration::from_millis(5);
+const CHECKPOINT_PAUSE: Duration = Duration::from_millis(250);
 const STREAM_PAGE_RECORDS: u32 = 200;
 
 #[derive(Clone)]
@@ -106,9 +107,10 @@ impl Triggers {
     }
 
     async fn publish(self) {
+        let mut writes = self.services.table_written.subscribe();
         loop {
             persist("publish events", || self.empty_stream()).await;
-            self.services.table_written.notified().await;
+            writes.changed().await.ok();
         }
     }
 
@@ -119,6 +121,17 @@ impl Triggers {
             let changes = page.changes.drain(..).map(|c| StoredChange { old: c.old, new: c.new });
             self.engine.publish(&changes.collect::<Vec<_>>()).await?;
             self.services.table().trim_stream(&page)?;
+        }
+    }
+
+    pub async fn make_checkpoints(self, mut checkpoints: Checkpoints) {
+        let mut writes = self.services.table_written.subscribe();
+        while writes.changed().await.is_ok() {
+            sleep(CHECKPOINT_PAUSE).await;
+            // A failure is the disk's, and is reported by the write that meets it too.
+            let made = spawn_blocking(move || (checkpoints.make().ok(), checkpoints)).await;
+            let Ok((_, returned)) = made else { return };
+            checkpoints = returned;
         }
     }
 

@@ -3,12 +3,16 @@
 //! This drives dynoxide's storage and actions rather than its `Database`, which hides the SQLite
 //! connection (needed to trim the stream) and sweeps every request token on every transaction.
 
+mod checkpoints;
 mod expiry;
+mod indexes;
+mod rows;
 mod stream;
 
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use dynoxide::actions::create_table::CreateTableRequest;
 use dynoxide::actions::transact_write_items::TransactWriteItemsRequest;
 use dynoxide::storage::Storage;
 use dynoxide::{DynoxideError, actions};
@@ -17,45 +21,57 @@ use serde::Serialize;
 
 use crate::wire::{Reply, parse};
 
+use indexes::Indexes;
+
+pub use checkpoints::Checkpoints;
 pub use expiry::SweepCursor;
 pub use stream::{Change, StreamPage};
 
 pub type Error = DynoxideError;
 
 /// `NORMAL` loses nothing when the process dies, and only the last commits in a power cut. The
-/// exclusive lock saves two system calls a statement; the longer log, most of the syncs.
+/// long log leaves most of the syncs to [`Checkpoints`].
 const DISK_SETTINGS: &str = "
     PRAGMA synchronous = NORMAL;
-    PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA wal_autocheckpoint = 8000;
     PRAGMA cache_size = -32000;
     PRAGMA temp_store = MEMORY;";
 
+/// More than the store's reads and dynoxide's writes use between them.
+const STATEMENTS_KEPT: usize = 64;
+
 pub struct Table {
     storage: Storage,
-    /// The request and reply of each transaction that succeeded, by its `ClientRequestToken`.
-    replays: Option<BTreeMap<String, (Vec<u8>, Reply)>>,
+    kind: Kind,
+}
+
+enum Kind {
+    /// dynoxide checks every request as DynamoDB would, and request tokens are honoured.
+    Strict {
+        /// The request and reply of each transaction that succeeded, by its `ClientRequestToken`.
+        replays: BTreeMap<String, (Vec<u8>, Reply)>,
+    },
+    /// Reads come from the [`rows`], and tokens are ignored: in one process no reply is lost.
+    Lean { indexes: Indexes },
 }
 
 impl Table {
-    /// A table that honours request tokens, for callers whose replies may be lost.
+    /// A table for the simulation, whose replies may be lost.
     pub fn in_memory() -> Result<Self, Error> {
-        Self::over(Storage::memory()?, Some(BTreeMap::new()))
+        Self::over(Storage::memory()?, Kind::Strict { replays: BTreeMap::new() })
     }
 
-    /// A table that ignores request tokens: in one process no reply is lost.
+    /// A table for `weir dev`.
     pub fn on_disk(path: &Path) -> Result<Self, Error> {
         let storage = Storage::new(&path.to_string_lossy())?;
         storage.conn().execute_batch(DISK_SETTINGS)?;
-        Self::over(storage, None)
+        Self::over(storage, Kind::Lean { indexes: Indexes::new() })
     }
 
-    fn over(
-        storage: Storage,
-        replays: Option<BTreeMap<String, (Vec<u8>, Reply)>>,
-    ) -> Result<Self, Error> {
+    fn over(storage: Storage, kind: Kind) -> Result<Self, Error> {
         storage.conn().execute_batch(stream::SEQUENCE_INDEX)?;
-        Ok(Self { storage, replays })
+        storage.conn().set_prepared_statement_cache_capacity(STATEMENTS_KEPT);
+        Ok(Self { storage, kind })
     }
 
     pub fn call(&mut self, operation: &str, body: &[u8]) -> Reply {
@@ -64,6 +80,22 @@ impl Table {
 
     fn try_call(&mut self, operation: &str, body: &[u8]) -> Result<Reply, Reply> {
         let storage = &self.storage;
+        if let Kind::Lean { indexes } = &mut self.kind {
+            match operation {
+                "GetItem" => return answer_with(rows::get_item(storage, parse(body)?)),
+                "BatchGetItem" => return answer_with(rows::batch_get_item(storage, parse(body)?)),
+                "Query" => return answer_with(rows::query(storage, indexes, parse(body)?)),
+                "CreateTable" => {
+                    let mut request: CreateTableRequest = parse(body)?;
+                    let table = request.table_name.clone();
+                    *indexes = indexes::take(&mut request);
+                    // The table may be there already, from a start that got no further.
+                    let created = answer(actions::create_table::execute(storage, request));
+                    return indexes::create(storage, &table, indexes).map_err(refusal).and(created);
+                }
+                _ => {}
+            }
+        }
         match operation {
             "GetItem" => answer(actions::get_item::execute(storage, parse(body)?)),
             "BatchGetItem" => answer(actions::batch_get_item::execute(storage, parse(body)?)),
@@ -88,7 +120,7 @@ impl Table {
         let mut request: TransactWriteItemsRequest = parse(body)?;
         let token = request.client_request_token.take();
         let write = actions::transact_write_items::execute(&self.storage, request);
-        let (Some(token), Some(replays)) = (token, &mut self.replays) else {
+        let (Some(token), Kind::Strict { replays }) = (token, &mut self.kind) else {
             return answer(write);
         };
         match replays.get(&token) {
@@ -106,10 +138,15 @@ impl Table {
 }
 
 fn answer<T: Serialize>(action: impl Future<Output = Result<T, Error>>) -> Result<Reply, Reply> {
-    match finish(action) {
-        Ok(response) => Ok(Reply::ok(&response)),
-        Err(error) => Err(Reply { status: error.status_code(), body: error.to_json().into() }),
-    }
+    finish(action).map(|response| Reply::ok(&response)).map_err(refusal)
+}
+
+fn answer_with(json: Result<String, Error>) -> Result<Reply, Reply> {
+    json.map(|json| Reply { status: 200, body: json.into() }).map_err(refusal)
+}
+
+fn refusal(error: Error) -> Reply {
+    Reply { status: error.status_code(), body: error.to_json().into() }
 }
 
 fn finish<T>(action: impl Future<Output = T>) -> T {

@@ -10,16 +10,22 @@ fn call(table: &mut Table, operation: &str, mut body: Value) -> (u16, Value) {
 }
 
 fn created(mut table: Table) -> Table {
+    let key_schema = |hash, range| {
+        json!([
+            {"AttributeName": hash, "KeyType": "HASH"},
+            {"AttributeName": range, "KeyType": "RANGE"},
+        ])
+    };
+    let text = |name| json!({"AttributeName": name, "AttributeType": "S"});
     let schema = json!({
         "BillingMode": "PAY_PER_REQUEST",
-        "KeySchema": [
-            {"AttributeName": "pk", "KeyType": "HASH"},
-            {"AttributeName": "sk", "KeyType": "RANGE"},
-        ],
-        "AttributeDefinitions": [
-            {"AttributeName": "pk", "AttributeType": "S"},
-            {"AttributeName": "sk", "AttributeType": "S"},
-        ],
+        "KeySchema": key_schema("pk", "sk"),
+        "AttributeDefinitions": (["pk", "sk", "kind", "id"].map(text)),
+        "GlobalSecondaryIndexes": [{
+            "IndexName": "by_kind",
+            "KeySchema": key_schema("kind", "id"),
+            "Projection": {"ProjectionType": "INCLUDE", "NonKeyAttributes": ["name"]},
+        }],
     });
     assert_eq!(call(&mut table, "CreateTable", schema).0, 200);
     table
@@ -62,6 +68,62 @@ fn no_request_token_is_kept_on_disk() {
     add(&mut table, "t", "1");
     add(&mut table, "t", "1");
     assert_eq!(items(&mut table)[0]["n"]["N"], "2");
+}
+
+#[test]
+fn reads_from_the_rows_give_what_dynoxide_gives() {
+    let folder = tempfile::tempdir().unwrap();
+    let on_disk = Table::on_disk(&folder.path().join("table")).unwrap();
+    let mut tables = [on_disk, Table::in_memory().unwrap()].map(created);
+    let names = ["a", "b \"é\"", "b\\", "~", "\u{1f600}"];
+    for table in &mut tables {
+        for (n, (pk, sk)) in names.iter().flat_map(|pk| names.map(|sk| (pk, sk))).enumerate() {
+            let id = format!("{:02}", n * 7 % 25);
+            let item =
+                json!({"kind": {"S": pk}, "id": {"S": id}, "name": {"S": sk}, "n": {"N": "1"}});
+            put(table, pk, sk, item);
+        }
+    }
+    let mut compare = |operation, request: Value, fields: &[&str]| {
+        let [lean, strict] = tables.each_mut().map(|table| call(table, operation, request.clone()));
+        assert_eq!((lean.0, strict.0), (200, 200), "{request}: {} {}", lean.1, strict.1);
+        for field in fields {
+            assert_eq!(lean.1[field], strict.1[field], "{field} of {request}");
+        }
+    };
+    for name in names.into_iter().chain(["absent"]) {
+        let (text, key) = (json!({"S": name}), |sk| json!({"pk": {"S": name}, "sk": {"S": sk}}));
+        compare("GetItem", json!({"Key": key("~")}), &["Item"]);
+        let keys = json!({"weir": {"Keys": [key("a"), key("absent"), key("~")]}});
+        compare("BatchGetItem", json!({"RequestItems": keys}), &["Responses"]);
+
+        let bounded = |order| {
+            json!({
+                "KeyConditionExpression": format!("pk = :pk AND sk {order} :sk"),
+                "ExpressionAttributeValues": {":pk": {"S": "a"}, ":sk": text},
+            })
+        };
+        let whole = json!({"KeyConditionExpression": "pk = :pk", "ExpressionAttributeValues": {":pk": text}});
+        let indexed = json!({
+            "IndexName": "by_kind",
+            "KeyConditionExpression": "kind = :kind AND id BETWEEN :low AND :high",
+            "ExpressionAttributeValues": {":kind": text, ":low": {"S": "03"}, ":high": {"S": "21"}},
+        });
+        let mut filtered = indexed.clone();
+        filtered["FilterExpression"] = "#name = :name".into();
+        filtered["ExpressionAttributeNames"] = json!({"#name": "name"});
+        filtered["ExpressionAttributeValues"][":name"] = json!({"S": names[1]});
+        let mut counted = bounded("<");
+        counted["Select"] = "COUNT".into();
+        for mut query in [whole, bounded("<"), bounded(">"), indexed, filtered, counted] {
+            let fields = ["Count", "LastEvaluatedKey", "Items"];
+            let fields = &fields[..if query["Select"].is_null() { 3 } else { 2 }];
+            for (limit, is_forward) in (1..=6).flat_map(|limit| [(limit, true), (limit, false)]) {
+                (query["Limit"], query["ScanIndexForward"]) = (limit.into(), is_forward.into());
+                compare("Query", query.clone(), fields);
+            }
+        }
+    }
 }
 
 #[test]
