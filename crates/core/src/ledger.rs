@@ -27,6 +27,9 @@ pub struct Slot {
     pub parent: Option<WorkflowId>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub height: i32,
+    /// Whether it may have sub-workflows. After a change of `starts`, one of height 0 or less can.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub is_parent: bool,
     pub holds: Holding,
     /// Set for sub-workflows only, whose parent counts them by status.
     #[serde(default, skip_serializing_if = "is_default")]

@@ -9,8 +9,9 @@ use crate::refusal::require;
 use crate::{AccountPath, Name, Refusal};
 
 /// Every function keeps the whole configuration in memory.
-const ACCOUNTS_MAX: usize = 20_000;
-const DEFINITIONS_MAX: usize = 20_000;
+const PER_STACK_MAX: usize = 20_000;
+/// Of each kind, so that no tenant's own admins use up the stack.
+const PER_TENANT_MAX: usize = 5_000;
 
 impl Config {
     pub fn deploy(&self, deployment: Deployment) -> Change {
@@ -57,10 +58,8 @@ impl Config {
                 "root has no definition of this name",
             )?;
         }
-        if existing.is_none() && self.accounts.len() >= ACCOUNTS_MAX {
-            return Err(Refusal::conflict(format!(
-                "a stack holds at most {ACCOUNTS_MAX} accounts"
-            )));
+        if existing.is_none() {
+            check_room_for_one_more("accounts", self.accounts.keys(), grant)?;
         }
         if path.is_root() {
             return Ok(Change::Root { settings, deployment: self.deployment.clone() });
@@ -127,10 +126,9 @@ impl Config {
                 settings.task_definition, grant.account
             )));
         }
-        if existing.is_none() && self.definitions().count() >= DEFINITIONS_MAX {
-            return Err(Refusal::conflict(format!(
-                "a stack holds at most {DEFINITIONS_MAX} definitions"
-            )));
+        if existing.is_none() {
+            let owners = self.definitions().map(|record| &record.owner);
+            check_room_for_one_more("definitions", owners, grant)?;
         }
         let unknown = settings
             .starts
@@ -189,5 +187,55 @@ impl Config {
             .chain(self.definitions())
             .find(|record| record.height > HEIGHT_MAX);
         too_high.map_or(Ok(()), |top| Err(Refusal::invalid("starts", self.describe_chain(top))))
+    }
+}
+
+/// `owners` has an account for each one of this `kind` that there is.
+fn check_room_for_one_more<'a>(
+    kind: &str,
+    owners: impl Iterator<Item = &'a AccountPath>,
+    grant: &Grant,
+) -> Result<(), Refusal> {
+    let (tenant, mut in_stack, mut in_tenant) = (grant.account.tenant(), 0, 0);
+    for owner in owners {
+        in_stack += 1;
+        in_tenant += usize::from(owner.tenant() == tenant);
+    }
+    if in_stack >= PER_STACK_MAX {
+        return Err(Refusal::conflict(format!("a stack holds at most {PER_STACK_MAX} {kind}")));
+    }
+    if in_tenant >= PER_TENANT_MAX && !grant.account.is_root() {
+        return Err(Refusal::conflict(format!(
+            "{tenant} has {PER_TENANT_MAX} {kind}; only root's admins can give it more"
+        )));
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::Entry;
+
+    #[test]
+    fn a_tenants_admin_cannot_use_up_the_stacks_accounts() {
+        let path = |text: &str| text.parse::<AccountPath>().unwrap();
+        let paths = (1..PER_TENANT_MAX).map(|n| format!("acme.{n}"));
+        let paths = ["acme".to_owned(), "globex".to_owned()].into_iter().chain(paths);
+        let config = Config::default().with(paths.zip(1..).map(|(text, revision)| {
+            let settings = Some(Account::default());
+            Entry { revision, change: Change::Account { path: path(&text), created: 0, settings } }
+        }));
+        let put = |admin_of, text| {
+            let grant = Grant { account: path(admin_of), role: Role::Admin };
+            config
+                .put_account(&grant, &path(text), Account::default())
+                .map_or_else(|refusal| refusal.status, |_| 200)
+        };
+        assert_eq!([put("acme", "acme.new"), put("acme.1", "acme.1.new")], [409; 2]);
+        assert_eq!(
+            [put("acme", "acme.1"), put("root", "acme.new"), put("globex", "globex.new")],
+            [200; 3]
+        );
     }
 }

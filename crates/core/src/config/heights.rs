@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::{Config, DefinitionRecord};
 
 /// Each level halves the workers open to it, so no real fleet has room for more.
-pub(super) const HEIGHT_MAX: i32 = 16;
+pub(crate) const HEIGHT_MAX: i32 = 16;
 
 impl Config {
     /// Raises each definition above all that it starts, until none moves. A cycle never settles,

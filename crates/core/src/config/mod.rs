@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 use crate::account::Account;
 use crate::definition::Definition;
 use crate::{AccountPath, Name, Refusal, bound, ledger};
+pub(crate) use heights::HEIGHT_MAX;
 
 /// What the deployment sets. It is stored, so that a commit can depend on it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

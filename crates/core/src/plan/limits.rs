@@ -134,8 +134,8 @@ impl<'a> Check<'a, '_> {
         self.usage.workers_of(Share::Subtree(account.unwrap_or("root")))
     }
 
-    /// Checks a limit against its `holders` at or above `floor`. A sub-workflow lower than them all
-    /// passes: they may all be waiting for it, which only a change of settings can bring about.
+    /// Checks a limit against its `holders` at or above `floor`. If all are parents, a sub-workflow
+    /// below them passes: they may all be waiting for it, which only a change of settings brings about.
     fn held_by(
         &self,
         holders: &Holders,

@@ -102,7 +102,7 @@ pub fn plan<'a>(
         let winner = &mut contenders[winner];
         starts.extend(winner.next().map(|place| winner.start(config, place)));
         winner.taken += 1;
-        usage.add_start(winner.lane, winner.height);
+        usage.add_start(winner.lane, winner.definition);
         turns.serve(&winner.shares);
     }
     if needs.is_empty() { Plan::Starts(starts) } else { Plan::NeedsFronts(needs) }

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use crate::config::DefinitionRecord;
 use crate::lane::Lane;
 use crate::ledger::{Holding, Slot};
 use crate::{AccountPath, Name, WorkflowId};
@@ -21,11 +22,17 @@ impl<'a> Share<'a> {
     }
 }
 
-/// The workflows that count toward one limit, by height.
+/// The workflows that count toward one limit, by their [`standing`].
 #[derive(Clone, Debug, Default)]
 pub(super) struct Holders(BTreeMap<i32, u64>);
 
 static NO_HOLDERS: Holders = Holders(BTreeMap::new());
+
+/// The height at which a workflow counts. One that starts no others waits for nobody, so no
+/// sub-workflow is below it.
+fn standing(height: i32, is_parent: bool) -> i32 {
+    if height > 0 || is_parent { height } else { i32::MIN }
+}
 
 impl Holders {
     fn add(&mut self, height: i32) {
@@ -59,12 +66,16 @@ impl<'a> Usage<'a> {
     pub fn of(slots: impl Iterator<Item = &'a Slot>) -> Self {
         let mut usage = Self::default();
         slots.for_each(|slot| {
-            usage.add(&slot.account, &slot.definition, slot.parent, slot.height, slot.holds)
+            let height = standing(slot.height, slot.is_parent);
+            usage.add(&slot.account, &slot.definition, slot.parent, height, slot.holds)
         });
         usage
     }
 
-    pub(super) fn add_start(&mut self, lane: &'a Lane, height: i32) {
+    pub(super) fn add_start(&mut self, lane: &'a Lane, definition: &DefinitionRecord) {
+        // A retry keeps the `starts` of its first start, which only its height tells of here.
+        let is_parent = lane.height.is_none() && definition.height > 0;
+        let height = standing(lane.start_height(definition.height), is_parent);
         self.add(&lane.account, &lane.definition, lane.parent_id(), height, Holding::Both);
     }
 

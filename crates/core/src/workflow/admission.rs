@@ -2,7 +2,7 @@
 
 use super::{Delay, DelayCause, Status, Workflow};
 use crate::access::{Caller, Role};
-use crate::config::Config;
+use crate::config::{Config, HEIGHT_MAX};
 use crate::lane::Parent;
 use crate::request::Submission;
 use crate::{AccountPath, Refusal, Time, WorkflowId, plan};
@@ -97,6 +97,12 @@ impl Workflow {
         self.check_may_start_children()?;
         let (top, depth) =
             self.parent.as_ref().map_or((self.id, 0), |parent| (parent.top, parent.depth));
+        // No `starts` chain is deeper, but editing one under a running family could go on for ever.
+        if depth >= HEIGHT_MAX.unsigned_abs() {
+            return Err(Refusal::forbidden(format!(
+                "sub-workflows nest at most {HEIGHT_MAX} levels deep"
+            )));
+        }
         Ok(Parent {
             id: self.id,
             definition: self.definition.clone(),

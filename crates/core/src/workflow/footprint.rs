@@ -67,6 +67,7 @@ impl Workflow {
             definition: self.definition.clone(),
             parent: self.parent_id(),
             height: self.rank.as_ref().map_or(0, |rank| rank.height),
+            is_parent: self.may_have_children(),
             holds: match self.status {
                 Status::Cancelling => Holding::Worker,
                 _ if self.awaits_children() => Holding::Quotas,

@@ -40,7 +40,9 @@ pub fn obstacle(
             && !(may_be_passed
                 && allows_exception
                 && is_child
-                && counted.all(|holder| holder.height > new.height))
+                && counted.all(|holder| {
+                    holder.workflow.may_have_children() && holder.height > new.height
+                }))
     };
     let is_reached = |limit, may_be_passed, counts: &dyn Fn(&Holder) -> bool| {
         limit > 0 && is_full(limit, may_be_passed, counts)

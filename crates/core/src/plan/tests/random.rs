@@ -45,7 +45,9 @@ pub fn world(seed: u64) -> World {
     let parents: Vec<_> = (0..3).map(|number| dice.parent(number)).collect();
     for _ in 0..dice.rng.usize(..7) {
         let holds = dice.pick(&[Holding::Both, Holding::Both, Holding::Worker, Holding::Quotas]);
-        world.slots.push(slot(&dice.lane(&parents), dice.rng.i32(0..4), holds));
+        let mut slot = slot(&dice.lane(&parents), dice.rng.i32(0..4), holds);
+        slot.is_parent |= dice.one_in(3);
+        world.slots.push(slot);
     }
     let lanes: Vec<_> = (0..dice.rng.usize(1..9)).map(|_| dice.lane(&parents)).collect();
     for _ in 0..dice.rng.usize(1..20) {

@@ -16,7 +16,10 @@ pub fn starts(world: &World, most: usize) -> Vec<(WorkflowId, i32)> {
     while let Some((lane, place)) = winner(&world).filter(|_| starts.len() < most) {
         let height = height(&world, &lane);
         world.waiting.retain(|(_, other)| *other != place);
-        world.slots.push(slot(&lane, height, Holding::Both));
+        let mut slot = slot(&lane, height, Holding::Both);
+        slot.is_parent |=
+            lane.height.is_none() && chain_below(&world, &lane.account, &lane.definition) > 0;
+        world.slots.push(slot);
         world.served.extend(shares(&lane.account));
         starts.push((place.workflow, height));
     }
@@ -132,8 +135,10 @@ fn within(scope: &str, account: &AccountPath) -> bool {
     scope == "root" || format!("{account}.").starts_with(&format!("{scope}."))
 }
 
+/// Those that start no others are below every height.
 fn heights(world: &World, counts: impl Fn(&Slot) -> bool) -> Vec<i32> {
-    world.slots.iter().filter(|slot| counts(slot)).map(|slot| slot.height).collect()
+    let counted = world.slots.iter().filter(|slot| counts(slot));
+    counted.map(|slot| if slot.is_parent { slot.height } else { i32::MIN }).collect()
 }
 
 /// 5 gives 5, 3, 2, 1.

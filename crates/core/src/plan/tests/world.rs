@@ -59,6 +59,7 @@ pub fn slot(lane: &Lane, height: i32, holds: Holding) -> Slot {
         definition: lane.definition.clone(),
         parent: lane.parent_id(),
         height,
+        is_parent: height > 0,
         holds,
         running: false,
     }
