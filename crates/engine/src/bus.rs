@@ -88,11 +88,8 @@ impl Engine {
     pub(crate) async fn wake(&self) {
         let mut turn = self.bus.wakeup.turn().await;
         if turn.must_call() {
-            or_log(
-                "wake the dispatcher",
-                self.bus.put("Dispatch Requested", ["{}".to_owned()]).await,
-            );
-            turn.succeeded();
+            let sent = self.bus.put("Dispatch Requested", ["{}".to_owned()]).await;
+            or_log("wake the dispatcher", sent).inspect(|()| turn.succeeded());
         }
     }
 

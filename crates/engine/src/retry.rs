@@ -25,7 +25,7 @@ impl Engine {
             ))
             .into());
         }
-        if !by.config.covers(&old.account, &old.account, old.revision) {
+        if !old.has_its_account(&by.config) {
             return Err(
                 Refusal::not_found("account", format_args!("{}, as it was", old.account)).into()
             );

@@ -16,7 +16,8 @@ use weir_store::Consistency;
 use crate::{Engine, Principal, Result};
 
 /// However often callers ask, they cannot spend the read capacity that the dispatcher needs.
-const KEPT_FOR: Duration = Duration::from_millis(250);
+const KEPT_PER_ITEM: Duration = Duration::from_millis(1);
+const KEPT_AT_MOST: Duration = Duration::from_millis(250);
 /// The oldest may be waiting for a time of their own choosing.
 const OLDEST_LOOKED_AT: usize = 100;
 
@@ -39,8 +40,11 @@ pub struct Gauges {
 impl Engine {
     pub(crate) async fn summary(&self) -> Result<Arc<Scene>> {
         let mut kept = self.summary.lock().await;
-        if let Some((_, scene)) = kept.as_ref().filter(|(read_at, _)| read_at.elapsed() < KEPT_FOR)
-        {
+        let is_fresh = |(read_at, scene): &&(Instant, Arc<Scene>)| {
+            let items = (scene.ledger.rows.len() + scene.lanes.len() + 1) as u32;
+            read_at.elapsed() < (KEPT_PER_ITEM * items).min(KEPT_AT_MOST)
+        };
+        if let Some((_, scene)) = kept.as_ref().filter(is_fresh) {
             return Ok(scene.clone());
         }
         let (read_at, scene) =

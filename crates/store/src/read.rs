@@ -1,5 +1,6 @@
-//! The three ways to read the base table.
+//! The ways to read the base table.
 
+use aws_sdk_dynamodb::operation::query::builders::QueryFluentBuilder;
 use aws_sdk_dynamodb::types::KeysAndAttributes;
 use futures::future::try_join_all;
 
@@ -85,6 +86,16 @@ impl Store {
                 return Ok(items);
             }
         }
+    }
+
+    /// Asks for one page of the items before `key` in its partition, the nearest first.
+    pub(crate) fn query_before(&self, Key { pk, sk }: Key, limit: usize) -> QueryFluentBuilder {
+        (self.client.query().table_name(&*self.table))
+            .key_condition_expression("pk = :pk AND sk < :sk")
+            .expression_attribute_values(":pk", text(pk))
+            .expression_attribute_values(":sk", text(sk))
+            .scan_index_forward(false)
+            .limit(limit as i32)
     }
 
     pub(crate) async fn partition(&self, pk: &str, consistency: Consistency) -> Result<Vec<Item>> {

@@ -13,7 +13,7 @@ use weir_core::ledger::{Head, Ledger, Seat, Slot};
 use weir_core::plan::{Front, Scene};
 
 use crate::action::Action;
-use crate::item::{Attributes, Item, doc, number, text};
+use crate::item::{Attributes, Item, doc, number};
 use crate::layout::{self, Key};
 use crate::{Consistency, Error, Guard, Result, Retries, Store};
 
@@ -123,13 +123,7 @@ impl Store {
         let Key { pk, sk } = Key::place(lane, place);
         let (mut count, mut before) = (0, Some(sk));
         while let Some(sk) = before.filter(|_| count < most) {
-            let request = (self.client.query().table_name(&*self.table))
-                .key_condition_expression("pk = :pk AND sk < :sk")
-                .expression_attribute_values(":pk", text(&pk))
-                .expression_attribute_values(":sk", text(sk))
-                .scan_index_forward(false)
-                .select(Select::Count)
-                .limit((most - count) as i32);
+            let request = self.query_before(Key::new(&pk, sk), most - count).select(Select::Count);
             let page = request.send().await.map_err(Error::call)?;
             count += page.count.unsigned_abs() as usize;
             before = page.last_evaluated_key.map(|key| key.sk().to_owned());

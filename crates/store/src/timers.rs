@@ -1,12 +1,12 @@
 //! Workflows' timers, in the order in which they fall due.
 
-use weir_core::WorkflowId;
 use weir_core::workflow::footprint::Timer;
+use weir_core::{Time, WorkflowId};
 
 use crate::action::Action;
-use crate::item::{Attributes, number};
+use crate::item::{Attributes, Item, number};
 use crate::layout::{self, Key};
-use crate::{Consistency, Result, Store};
+use crate::{Consistency, Error, Result, Store};
 
 pub(crate) fn change(
     id: WorkflowId,
@@ -26,10 +26,21 @@ impl Store {
     /// The earliest timers, due or not.
     pub async fn timers(&self, limit: usize) -> Result<Vec<(WorkflowId, Timer)>> {
         let items = self.range(layout::TIMERS, None, limit, Consistency::Strong).await?;
-        let timers = items.iter().map(|item| {
-            let (due, id) = item.parse_sk(layout::parse_timer)?;
-            Ok((id, Timer { due, cascades: item.contains_key("cascades") }))
-        });
-        timers.collect()
+        items.iter().map(timer).collect()
     }
+
+    /// The timers that fell due last. The answer may lag.
+    pub async fn latest_due_timers(
+        &self,
+        now: Time,
+        limit: usize,
+    ) -> Result<Vec<(WorkflowId, Timer)>> {
+        let request = self.query_before(Key::timer(now, WorkflowId::MAX), limit);
+        request.send().await.map_err(Error::call)?.items().iter().map(timer).collect()
+    }
+}
+
+fn timer(item: &Item) -> Result<(WorkflowId, Timer)> {
+    let (due, id) = item.parse_sk(layout::parse_timer)?;
+    Ok((id, Timer { due, cascades: item.contains_key("cascades") }))
 }

@@ -84,6 +84,10 @@ impl Store {
         Ok(read.map(|workflow: Workflow| (workflow.id, workflow)).collect())
     }
 
+    pub async fn is_damaged(&self, id: WorkflowId) -> bool {
+        matches!(self.workflow(id).await, Err(Error::Damaged(_)))
+    }
+
     pub async fn payload(&self, workflow: &Workflow, kind: Payload) -> Result<Option<Json>> {
         let exists = match kind {
             Payload::Input => workflow.has_input,

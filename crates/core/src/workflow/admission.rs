@@ -69,6 +69,11 @@ impl Workflow {
         }
     }
 
+    /// False once its account is deleted, also if another has since been made under that path.
+    pub fn has_its_account(&self, config: &Config) -> bool {
+        config.covers(&self.account, &self.account, self.revision)
+    }
+
     pub fn submitted_at(&self) -> Time {
         self.id.submitted_at()
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use weir_core::AccountPath;
 use weir_core::config::Config;
 use weir_core::lane::Lane;
 use weir_core::ledger::Pace;
 use weir_core::plan::{Scene, Start};
 use weir_core::workflow::Workflow;
+use weir_core::{AccountPath, WorkflowId};
 use weir_store::{Batch, Guard, Outcome};
 
 use crate::advance::Step;
@@ -21,6 +21,8 @@ pub(super) enum Commit {
     Spoiled(BTreeSet<Lane>),
     /// Nothing was started, but this lane was cleared of workflows that cannot be launched.
     Cleared(Lane),
+    /// Nothing was written, since this workflow cannot be read. Its lane goes on without it.
+    Damaged(WorkflowId),
     /// Nothing was written, and the whole scene is out of date.
     Stale,
 }
@@ -44,8 +46,13 @@ impl Engine {
                 (&start.definition.settings, || Commit::Spoiled([start.lane.clone()].into()));
             let is_in_lane = |found: &Workflow| found.is_ready() && found.lane() == *start.lane;
             let Some(before) = workflows.remove(&start.workflow).filter(is_in_lane) else {
-                return Ok(spoiled());
+                let is_damaged = self.store.is_damaged(start.workflow).await;
+                return Ok(if is_damaged { Commit::Damaged(start.workflow) } else { spoiled() });
             };
+            if !before.has_its_account(config) {
+                let cleared = self.advance(before, Workflow::fail_as_orphan).await;
+                return cleared.map(|_| Commit::Cleared(start.lane.clone()));
+            }
             if let Err(refusal) = before.overrides(definition, &self.settings.url) {
                 self.signal(Signal::LaunchErrors);
                 tracing::warn!(workflow = %before.id, cause = ?refusal.detail, "a workflow no longer fits its definition");

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use futures::future::try_join_all;
-use weir_core::Time;
 use weir_core::config::Config;
 use weir_core::lane::Lane;
 use weir_core::ledger::Pace;
 use weir_core::plan::{Front, Plan, Scene, Start, plan};
+use weir_core::{Time, WorkflowId};
 use weir_store::Consistency;
 
 use super::commit::Commit;
@@ -19,6 +19,14 @@ use crate::{Engine, Result, or_log};
 
 /// About as many as one transaction holds.
 const STARTS_PER_PASS: usize = 24;
+
+/// The fronts of lanes, as far as one pass has read them.
+#[derive(Default)]
+struct Fronts {
+    read: BTreeMap<Lane, Front>,
+    /// Passed over, and left in place for when someone has mended them.
+    damaged: BTreeSet<WorkflowId>,
+}
 
 impl Dispatcher<'_> {
     pub(super) async fn pass(&mut self) -> Result<Next> {
@@ -69,7 +77,7 @@ impl Dispatcher<'_> {
             tokio::time::sleep(pace.wait(&scene.ledger.head, now)).await;
             return Ok(Next::Continue);
         }
-        let (mut fronts, mut otherwise) = (BTreeMap::new(), Next::Rest);
+        let (mut fronts, mut otherwise) = (Fronts::default(), Next::Rest);
         loop {
             let starts = engine.plan_starts(config, &scene, &mut fronts, allowance, now).await?;
             if starts.is_empty() {
@@ -86,6 +94,11 @@ impl Dispatcher<'_> {
                 Commit::Cleared(lane) => {
                     scene.lanes.remove(&lane);
                     otherwise = Next::Continue;
+                }
+                Commit::Damaged(id) => {
+                    fronts.damaged.insert(id);
+                    fronts.read.clear();
+                    continue;
                 }
                 Commit::Stale => return Ok(Next::Retry),
             }
@@ -108,18 +121,22 @@ impl Engine {
         &self,
         config: &'a Config,
         scene: &'a Scene,
-        fronts: &mut BTreeMap<Lane, Front>,
+        Fronts { read, damaged }: &mut Fronts,
         most: usize,
         now: Time,
     ) -> Result<Vec<Start<'a>>> {
         loop {
-            let needs = match plan(config, scene, fronts, most, now) {
+            let needs = match plan(config, scene, read, most, now) {
                 Plan::Starts(starts) => return Ok(starts),
                 Plan::NeedsFronts(needs) => needs,
             };
-            let reads: Vec<_> =
-                needs.iter().map(|(lane, count)| self.store.front(lane, *count)).collect();
-            fronts.extend(needs.into_keys().cloned().zip(try_join_all(reads).await?));
+            let reads =
+                needs.iter().map(|(lane, count)| self.store.front(lane, count + damaged.len()));
+            let mut fronts = try_join_all(reads.collect::<Vec<_>>()).await?;
+            for front in &mut fronts {
+                front.places.retain(|place| !damaged.contains(&place.workflow));
+            }
+            read.extend(needs.into_keys().cloned().zip(fronts));
         }
     }
 }

@@ -13,18 +13,32 @@ pub(super) const TIMERS_PER_PASS: usize = 100;
 const CHILDREN_PER_PASS: usize = 200;
 
 impl Engine {
-    /// A pass's share of the timers that are due, and the first that is not.
+    /// A pass's share of the timers that are due, and the first that is not. Of a flood it takes
+    /// both ends, so that a timer that falls due behind one does not wait for all of it.
     pub(super) async fn first_timers(&self) -> Result<Vec<(WorkflowId, Timer)>> {
-        let first = self.store.timers(1).await?;
-        let is_due = first.iter().any(|(_, timer)| timer.due <= self.now());
-        Ok(if is_due { self.store.timers(TIMERS_PER_PASS).await? } else { first })
+        let (now, half) = (self.now(), TIMERS_PER_PASS / 2);
+        let are_due = |timers: &[(_, Timer)], count: usize| {
+            timers.get(count - 1).is_some_and(|(_, last)| last.due <= now)
+        };
+        let mut timers = self.store.timers(1).await?;
+        if are_due(&timers, 1) {
+            timers = self.store.timers(half).await?;
+        }
+        if are_due(&timers, half) {
+            timers.extend(self.store.latest_due_timers(now, half).await?);
+        }
+        Ok(timers)
     }
 
     pub(super) async fn fire_timers(&self, due: Vec<WorkflowId>) -> Result<Next> {
         if due.is_empty() {
             return Ok(Next::Rest);
         }
-        let mut workflows: Vec<_> = self.store.workflows(due).await?.into_values().collect();
+        let mut workflows: Vec<_> =
+            self.store.workflows(due.clone()).await?.into_values().collect();
+        if workflows.is_empty() && self.store.is_damaged(due[0]).await {
+            return Ok(Next::Rest);
+        }
         let now = self.now();
         workflows.retain(|workflow| workflow.timer().is_some_and(|timer| timer.due <= now));
         let cascading: Vec<_> =

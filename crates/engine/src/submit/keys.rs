@@ -81,10 +81,11 @@ impl KeyBook {
         }
     }
 
-    /// The earlier workflow that `keys` stand for, if any.
+    /// The earlier workflow that the request's keys stand for, if any.
     pub fn find(
         &mut self,
-        keys: &Keys,
+        config: &Config,
+        Request { workflow: new, keys, .. }: &Request,
         batch: &mut Batch,
     ) -> std::result::Result<Option<Workflow>, Refusal> {
         if let Some((key, fingerprint)) = &keys.idempotency
@@ -99,10 +100,24 @@ impl KeyBook {
             }
             return Ok(Some(workflow.clone()));
         }
-        let twin = keys.dedupe.as_ref().and_then(|key| Some(self.lookup(key)?.1.clone()));
+        let Some((_, twin)) = keys.dedupe.as_ref().and_then(|key| self.lookup(key)) else {
+            return Ok(None);
+        };
+        if !twin.has_its_account(config) {
+            let detail = "dedupe_key: a workflow of a deleted account of this path still has it";
+            return Err(Refusal::conflict(detail));
+        }
+        // The twin may have another body, and is no retry of anything.
+        if new.retry_of.is_some() {
+            return Err(Refusal::conflict(format!(
+                "dedupe_key: workflow {} has it just now; retry when that one has ended",
+                twin.id
+            )));
+        }
+        let twin = twin.clone();
         // The idempotency key must give this same answer after the twin has ended.
-        twin.iter().for_each(|twin| self.remember(keys, twin.id, batch));
-        Ok(twin)
+        self.remember(keys, twin.id, batch);
+        Ok(Some(twin))
     }
 
     /// Gives `keys` to a new workflow. Its dedupe key is stored with it, as part of its footprint.

@@ -164,7 +164,7 @@ impl Admission<'_> {
         keys: &mut KeyBook,
     ) -> Submitted {
         let Request { workflow, input, .. } = request;
-        if let Some(earlier) = keys.find(&request.keys, batch)? {
+        if let Some(earlier) = keys.find(&self.by.config, request, batch)? {
             return Ok(Saved { value: earlier, created: false });
         }
         workflow.check_launchable(&self.by.config, &self.engine.settings.url)?;

@@ -51,3 +51,19 @@ fn sub_accounts_priority_and_backlog_gain_a_tenant_nothing() {
         worker_time_ratio(8, &accounts, greedy.chain(vec![leaf("b", 12_000); 100]).collect());
     assert!((ratio - 1.0).abs() < 0.05, "{ratio}");
 }
+
+#[test]
+fn a_flood_of_due_timers_does_not_hold_up_one_that_falls_due_after_it() {
+    simulate(Setup::with_cap(1), async |cloud| {
+        set_up(&cloud, &[("flood", json!({"paused": true})), ("quiet", json!({}))]).await;
+        let due = cloud.now() + Duration::from_secs(50);
+        let delayed =
+            |account, due| json!({"definition": "leaf", "account": account, "not_before": due});
+        cloud.submit(vec![delayed("flood", due); 4000]).await;
+        let due = due + Duration::from_millis(100);
+        let id = cloud.submit(vec![delayed("quiet", due)]).await[0];
+        cloud.until_ended(|workflow| workflow.id == id).await.unwrap();
+        let late = cloud.workflows().pop().unwrap().attempts[0].launched_at.since(due);
+        assert!(late < Duration::from_secs(1), "it was {late:?} late");
+    });
+}

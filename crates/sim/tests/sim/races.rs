@@ -1,4 +1,7 @@
+use std::time::Duration;
+
 use serde_json::json;
+use weir_core::json::Json;
 use weir_core::workflow::{Status, Workflow};
 use weir_engine::Signal;
 use weir_sim::{Fault, Faults, Function, Setup, simulate};
@@ -15,9 +18,7 @@ fn peak(workflows: &[Workflow], counts: impl Fn(&Workflow) -> bool, ms: u64) -> 
     let running_at = |time| {
         starts
             .iter()
-            .filter(|start| {
-                (**start..**start + std::time::Duration::from_millis(ms)).contains(time)
-            })
+            .filter(|start| (**start..**start + Duration::from_millis(ms)).contains(time))
             .count()
     };
     starts.iter().map(running_at).max().unwrap()
@@ -85,7 +86,7 @@ fn a_cascade_survives_crashes_and_children_that_are_still_being_submitted() {
             set_up(&cloud, &[]).await;
             let id = cloud.submit(vec![parent(900, 36_000_000)]).await[0];
             while cloud.workflows().len() < 100 {
-                tokio::time::sleep(std::time::Duration::from_millis(20)).await;
+                tokio::time::sleep(Duration::from_millis(20)).await;
             }
             cloud.set_faults(Faults::only(Fault::KillAfter, 0.1));
             cloud.cancel(id).await.unwrap();
@@ -139,7 +140,7 @@ fn an_ended_workflow_and_its_payloads_are_gone_after_retention() {
             .await;
         cloud.until_settled().await.unwrap();
         assert_eq!(cloud.workflow_items(), 3);
-        cloud.skip(std::time::Duration::from_hours(24)).await;
+        cloud.skip(Duration::from_hours(24)).await;
         until(&cloud, |_| cloud.workflow_items() == 0).await;
     });
 }
@@ -189,5 +190,75 @@ fn a_submit_that_crosses_the_deletion_of_its_definition_ends_and_leaks_nothing()
         crossed.await.unwrap().unwrap();
         cloud.until_settled().await.unwrap();
         assert_eq!(cloud.workflows()[0].status, Status::Failed);
+    });
+}
+
+#[test]
+fn changing_starts_lets_no_sub_workflow_pass_a_cap_that_others_fill_with_plain_work() {
+    simulate(Setup::with_cap(4), async |cloud| {
+        set_up(&cloud, &[]).await;
+        cloud.set_definition("root", "mid", json!({"paused": true})).await.unwrap();
+        cloud.set_definition("root", "top", json!({"starts": ["mid"]})).await.unwrap();
+        let parameters = json!({"starts": "mid,leaf", "children": 1, "waits": true});
+        cloud.submit(vec![leaf("root", 600_000); 2]).await;
+        cloud.submit(vec![json!({"definition": "top", "parameters": parameters})]).await;
+        until(&cloud, |all| all.len() == 4).await;
+
+        // It now starts others, yet has to stay below its parent, at the height of plain work.
+        let edit = json!({"paused": false, "starts": ["leaf"]});
+        cloud.set_definition("root", "mid", edit).await.unwrap();
+        cloud.until_settled().await.unwrap();
+        assert_eq!((cloud.workflows().len(), cloud.peak_tasks()), (6, 4));
+    });
+}
+
+#[test]
+fn a_submit_that_crosses_the_deletion_of_its_account_never_reaches_the_next_of_that_path() {
+    simulate(Setup::with_cap(3), async |cloud| {
+        set_up(&cloud, &[("acme", json!({}))]).await;
+        let mut body = leaf("acme", 0);
+        body["dedupe_key"] = "same".into();
+        let twin = body.clone();
+        body["not_before"] = json!(cloud.now() + Duration::from_secs(30));
+        let crossed = cloud.invoke(Function::Submit, async |engine| {
+            let by = engine.platform().await?;
+            engine.delete_account(&by, &"acme".parse().unwrap()).await?;
+            engine.submit(&by, Json::of(&body).parse()?).await
+        });
+        let id = crossed.await.unwrap().unwrap().value.id;
+
+        cloud.set_account("acme", json!({})).await.unwrap();
+        assert!(!cloud.submit(vec![twin]).await.contains(&id));
+        cloud.until_settled().await.unwrap();
+        let old = &cloud.workflows()[0];
+        assert_eq!((old.status, old.attempts.len()), (Status::Failed, 0));
+    });
+}
+
+#[test]
+fn submits_that_arrive_together_share_a_transaction_and_not_a_refusal() {
+    simulate(Setup::with_cap(1), async |cloud| {
+        let full = json!({"limits": {"max_active": 1}});
+        set_up(&cloud, &[("free", json!({})), ("full", full)]).await;
+        cloud.set_account("root", json!({"paused": true})).await.unwrap();
+        let submit_all = async |bodies: Vec<serde_json::Value>| {
+            let calls_before = cloud.table_calls_of(Function::Submit);
+            let answers = cloud.invoke(Function::Submit, async |engine| {
+                let by = engine.platform().await.unwrap();
+                let submit = |body| engine.submit(&by, Json::of(body).parse().unwrap());
+                futures::future::join_all(bodies.iter().map(submit)).await
+            });
+            let made = answers.await.unwrap().into_iter().flatten().filter(|each| each.created);
+            (made.count(), cloud.table_calls_of(Function::Submit) - calls_before)
+        };
+        let (made, calls) = submit_all(vec![leaf("free", 0); 20]).await;
+        assert!(made == 20 && calls <= 4, "{made} workflows in {calls} calls");
+
+        let twin = json!({"definition": "leaf", "account": "free", "dedupe_key": "one"});
+        let mixed = [vec![leaf("free", 0); 5], vec![leaf("full", 0); 3], vec![twin; 3]];
+        assert_eq!(submit_all(mixed.concat()).await.0, 5 + 1 + 1);
+        cloud.set_account("root", json!({"paused": false})).await.unwrap();
+        cloud.until_settled().await.unwrap();
+        assert_eq!(cloud.workflows().len(), 27);
     });
 }

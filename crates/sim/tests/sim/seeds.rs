@@ -4,13 +4,17 @@ use weir_sim::{Coverage, Fault, run_seed};
 #[test]
 fn a_fixed_set_of_seeds_holds_every_invariant_and_meets_every_fault() {
     let mut coverage = Coverage::default();
-    for seed in 0..12 {
+    let mut unmet = Fault::VARIANTS.to_vec();
+    // Any change to the engine reshuffles what a seed meets, so a few more may be needed.
+    for seed in 0..40 {
         let report = run_seed(seed, false);
         assert_eq!(report.outcome, Ok(()), "replay with `weir-sim --seed {seed} --trace`");
         coverage.add(report.coverage);
+        unmet.retain(|fault| !coverage.faults.contains_key(fault));
+        if seed >= 11 && unmet.is_empty() {
+            break;
+        }
     }
-    let unmet: Vec<_> =
-        Fault::VARIANTS.iter().filter(|fault| !coverage.faults.contains_key(fault)).collect();
     assert!(unmet.is_empty(), "{unmet:?}");
     assert!(coverage.sub_workflows > 0);
 }

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use serde_json::json;
 use weir_core::workflow::Status;
 use weir_engine::Signal;
-use weir_sim::{Fault, Faults, Setup, simulate};
+use weir_sim::{Fault, Faults, Function, Setup, simulate};
 
 use crate::{leaf, set_up, until};
 
@@ -19,6 +20,26 @@ fn a_damaged_workflow_does_not_keep_the_sweep_from_the_others() {
 
         cloud.until_ended(|workflow| workflow.id != ids[0]).await.unwrap();
         assert!(cloud.workflows()[1..].iter().all(|each| each.status == Status::Completed));
+    });
+}
+
+#[test]
+fn a_damaged_workflow_blocks_no_lane_and_keeps_no_dispatcher_busy() {
+    simulate(Setup::with_cap(1), async |cloud| {
+        set_up(&cloud, &[("acme", json!({"paused": true}))]).await;
+        let mut bodies = vec![leaf("acme", 0); 4];
+        bodies[1]["not_before"] = json!(cloud.now() + Duration::from_secs(5));
+        let ids = cloud.submit(bodies).await;
+        ids[..2].iter().for_each(|id| cloud.damage(*id));
+        cloud.set_account("acme", json!({"paused": false})).await.unwrap();
+        until(&cloud, |all| all[2..].iter().all(|each| each.status == Status::Completed)).await;
+
+        tokio::time::sleep(Duration::from_mins(1)).await;
+        let calls = || [Function::Dispatch, Function::Reconcile].map(|of| cloud.table_calls_of(of));
+        let before: u64 = calls().iter().sum();
+        tokio::time::sleep(Duration::from_mins(10)).await;
+        let made = calls().iter().sum::<u64>() - before;
+        assert!(made < 400, "{made} calls in ten minutes of rest");
     });
 }
 
