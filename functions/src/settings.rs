@@ -20,7 +20,7 @@ pub fn read_settings(
         max_active: env.get("WORKFLOW_MAX_ACTIVE")?,
         retention_days: env.get("RETENTION_DAYS")?,
         launch_rate: env.get("ECS_LAUNCH_RATE")?,
-        require_command: false,
+        is_local: false,
         fleet: FleetSettings {
             stack_id: env.get("WEIR_STACK_ID")?,
             cluster: env.get("ECS_CLUSTER")?,

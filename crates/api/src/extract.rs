@@ -3,6 +3,7 @@
 use axum::extract::{FromRequest, FromRequestParts, RawPathParams, Request};
 use axum::http::{header, request::Parts};
 use futures::StreamExt;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use weir_core::json::Json;
 use weir_core::{AccountPath, Code, Name, Refusal, WorkflowId};
@@ -34,7 +35,12 @@ impl FromRequestParts<Engine> for Bearer {
             )
             .into());
         };
-        Ok(Self(engine.authenticate(token.trim()).await?))
+        let by = engine.authenticate(token.trim()).await?;
+        // No write takes a query, and one that ignored `?dry_run` would do harm.
+        if !parts.method.is_safe() {
+            Query::<NoParameters>::from_request_parts(parts, engine).await?;
+        }
+        Ok(Self(by))
     }
 }
 
@@ -72,16 +78,19 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Problem> {
         let pairs = parts.uri.query().unwrap_or_default().split('&');
-        let given: Vec<_> = pairs
-            .filter(|pair| pair.split_once('=').is_some_and(|(_, value)| !value.is_empty()))
-            .collect();
-        let given = given.join("&");
+        let given =
+            Vec::from_iter(pairs.filter(|pair| !matches!(pair.split_once('='), Some((_, "")))))
+                .join("&");
         let query = serde_path_to_error::deserialize(serde_urlencoded::Deserializer::new(
             form_urlencoded::parse(given.as_bytes()),
         ));
-        Ok(Self(query.map_err(|error| Refusal::invalid(&error.path().to_string(), error.inner()))?))
+        Ok(Self(query.map_err(|error| Refusal::unreadable(error.path(), error.inner()))?))
     }
 }
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct NoParameters {}
 
 /// The parameters in a route's path.
 pub struct Segments {

@@ -91,6 +91,12 @@ impl Definition {
         overrides::check_room(self)
     }
 
+    /// Checks that there is something to run.
+    pub fn check_program(&self, is_local: bool) -> Result<(), Refusal> {
+        let cause = "is required in local mode, where there is no image";
+        require(!is_local || self.command.is_some(), "command", cause)
+    }
+
     /// Whether the two differ only in what any admin of the owner may change.
     pub(crate) fn runs_the_same_as(&self, other: &Self) -> bool {
         let Self { limit, max_parallel_children, paused, .. } = *other;

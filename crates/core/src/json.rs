@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, fmt, marker::PhantomData};
 
-use serde::de::{DeserializeOwned, MapAccess, Visitor, value::MapAccessDeserializer};
+use serde::de::{
+    DeserializeOwned, IntoDeserializer, MapAccess, Visitor, value::MapAccessDeserializer,
+};
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::value::RawValue;
 
@@ -40,11 +42,7 @@ impl Json {
         let mut track = serde_path_to_error::Track::new();
         object(serde_path_to_error::Deserializer::new(&mut input, &mut track)).map_err(|error| {
             let position = format!(" at line {} column {}", error.line(), error.column());
-            let (field, cause) = (track.path().to_string(), error.to_string());
-            Refusal::invalid(
-                if field == "." { "body" } else { &field },
-                cause.trim_end_matches(&position),
-            )
+            Refusal::unreadable(track.path(), error.to_string().trim_end_matches(&position))
         })
     }
 
@@ -158,6 +156,13 @@ pub(crate) fn object<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     }
 
     input.deserialize_map(ObjectOf(PhantomData))
+}
+
+/// Deserialises an enum from a string only. Serde alone would also take `{"variant": null}`.
+pub(crate) fn variant<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    input: D,
+) -> Result<T, D::Error> {
+    T::deserialize(String::deserialize(input)?.into_deserializer())
 }
 
 /// For `skip_serializing_if`: stored items leave out what a reader can default.

@@ -6,6 +6,15 @@ use utoipa::ToSchema;
 /// Long enough to name any cause, short enough never to echo a whole body.
 const DETAIL_CHARS_MAX: usize = 1000;
 
+/// How a deserialiser's message may end, and what a caller is told in its place.
+const PLAIN_WORDS: [(&str, &str); 5] = [
+    ("expected i64", "expected a whole number"),
+    ("expected a sequence", "expected a list"),
+    ("expected a map", "expected an object"),
+    ("invalid digit found in string", "expected a whole number, without a sign"),
+    ("invalid float literal", "expected a number"),
+];
+
 /// The stable code of a problem response.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -65,6 +74,23 @@ impl Refusal {
         let field = printable(field, DETAIL_CHARS_MAX / 4);
         let refusal = Self::new(Code::Invalid, format!("{field}: {cause}"));
         Self { field: Some(field), ..refusal }
+    }
+
+    /// Refuses the value at `path` for what a deserialiser says of it, without Rust's own terms.
+    pub fn unreadable(path: impl std::fmt::Display, cause: impl std::fmt::Display) -> Self {
+        let (path, cause) = (path.to_string(), cause.to_string());
+        for (lead, fault) in
+            [("missing field `", "is required"), ("duplicate field `", "is given twice")]
+        {
+            if let Some(name) = cause.strip_prefix(lead) {
+                let field = format!("{path}.{}", name.trim_end_matches('`'));
+                return Self::invalid(field.trim_start_matches('.'), fault);
+            }
+        }
+        let plain = PLAIN_WORDS
+            .iter()
+            .find_map(|(term, words)| Some(format!("{}{words}", cause.strip_suffix(term)?)));
+        Self::invalid(if path == "." { "body" } else { &path }, plain.unwrap_or(cause))
     }
 
     pub fn not_found(kind: &str, name: impl std::fmt::Display) -> Self {

@@ -215,6 +215,7 @@ pub struct DefinitionPage {
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct KeyRequest {
+    #[serde(deserialize_with = "crate::json::variant")]
     pub role: Role,
     /// A label of up to 200 characters.
     #[serde(default)]
@@ -238,6 +239,14 @@ pub struct KeyView {
 pub struct KeyPage {
     pub keys: Vec<KeyView>,
     pub next: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
+pub struct Health {
+    pub status: String,
+    pub version: String,
+    /// Whether this is `weir dev`, whose workers are local processes.
+    pub local: bool,
 }
 
 /// The calling key.

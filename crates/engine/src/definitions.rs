@@ -4,7 +4,7 @@ use weir_core::access::Role;
 use weir_core::config::Config;
 use weir_core::definition::Definition;
 use weir_core::view::{DefinitionPage, DefinitionView};
-use weir_core::{AccountPath, Name, Refusal};
+use weir_core::{AccountPath, Name};
 
 use crate::configuration::Edited;
 use crate::list::fill_page;
@@ -58,16 +58,9 @@ impl Engine {
             let settings: Definition = edit.apply(current, |fields| {
                 fields.retain(|name, _| !matches!(name.as_str(), "name" | "account"))
             })?;
-            let lacks_command = self.settings.require_command && settings.command.is_none();
+            let has_program = settings.check_program(self.settings.is_local);
             let change = config.put_definition(grant, owner, name, settings)?;
-            if lacks_command {
-                return Err(Refusal::invalid(
-                    "command",
-                    "is required in local mode, where there is no image",
-                )
-                .into());
-            }
-            Ok(change)
+            Ok(has_program.map(|()| change)?)
         };
         let Edited { before, after } = self.edit_config(by, decide).await?;
         Ok(Saved {

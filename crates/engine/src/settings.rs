@@ -21,7 +21,7 @@ pub struct Settings {
     /// `RunTask` calls a second; 0 is unpaced.
     pub launch_rate: u32,
     /// Whether workers are local processes, with no image whose command they could fall back on.
-    pub require_command: bool,
+    pub is_local: bool,
     pub fleet: FleetSettings,
 }
 

@@ -191,7 +191,7 @@ fn settings(setup: &Setup) -> Settings {
         max_active: setup.max_active,
         retention_days: setup.retention_days,
         launch_rate: if setup.timing.has_rate_limits { 20 } else { 0 },
-        require_command: false,
+        is_local: false,
         fleet: FleetSettings {
             stack_id: "sim".into(),
             cluster: "weir".into(),

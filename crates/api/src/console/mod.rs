@@ -13,9 +13,10 @@ mod parts;
 mod session;
 mod trouble;
 
-use axum::response::Response;
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Router, middleware};
+use weir_core::{Code, Refusal};
 use weir_engine::Engine;
 
 use pages::{
@@ -24,6 +25,10 @@ use pages::{
 };
 
 type Answer = Result<Response, trouble::Trouble>;
+
+pub fn no_such_page() -> Response {
+    trouble::Trouble::from(Refusal::new(Code::NotFound, "there is no such page")).into_response()
+}
 
 pub fn router() -> Router<Engine> {
     Router::new()

@@ -9,7 +9,7 @@ use weir_core::view::{AccountPage, AccountView};
 use weir_engine::{Edit, Engine, PageQuery};
 
 use super::{Answer, created_or_found};
-use crate::extract::{Bearer, Body, Query, Segments};
+use crate::extract::{Bearer, Body, NoParameters, Query, Segments};
 
 /// Lists the key's subtree.
 #[utoipa::path(get, path = "/v1/accounts", operation_id = "list_accounts", params(PageQuery),
@@ -29,6 +29,7 @@ pub async fn get(
     State(engine): State<Engine>,
     Bearer(by): Bearer,
     path: Segments,
+    _: Query<NoParameters>,
 ) -> Answer<Json<AccountView>> {
     Ok(Json(engine.account(&by, &path.account()?).await?))
 }

@@ -9,7 +9,7 @@ use weir_core::view::{DefinitionPage, DefinitionView};
 use weir_engine::{Edit, Engine, PageQuery};
 
 use super::{Answer, created_or_found};
-use crate::extract::{Bearer, Body, Query, Segments};
+use crate::extract::{Bearer, Body, NoParameters, Query, Segments};
 
 /// Lists an account's own and inherited definitions.
 #[utoipa::path(get, path = "/v1/accounts/{path}/definitions", operation_id = "list_definitions", params(("path" = String, Path), PageQuery),
@@ -31,6 +31,7 @@ pub async fn get(
     State(engine): State<Engine>,
     Bearer(by): Bearer,
     path: Segments,
+    _: Query<NoParameters>,
 ) -> Answer<Json<DefinitionView>> {
     Ok(Json(engine.definition(&by, &path.account()?, &path.definition()?)?))
 }

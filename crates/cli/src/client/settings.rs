@@ -8,8 +8,8 @@ use serde_json::Value;
 use ureq::http::{Method, StatusCode};
 use weir_core::access::Grant;
 use weir_core::view::{
-    AccountPage, AccountView, DefinitionPage, DefinitionView, FleetStatus, KeyPage, KeyRequest,
-    KeyView,
+    AccountPage, AccountView, DefinitionPage, DefinitionView, FleetStatus, Health, KeyPage,
+    KeyRequest, KeyView,
 };
 use weir_core::{AccountPath, Name};
 
@@ -55,6 +55,10 @@ impl fmt::Display for Subject {
 
 impl Client {
     /// The key's account and role.
+    pub fn health(&self) -> Result<Health> {
+        self.get("health")
+    }
+
     pub fn grant(&self) -> Result<Grant> {
         self.get("me")
     }

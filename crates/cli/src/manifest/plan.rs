@@ -40,11 +40,12 @@ impl Step {
 }
 
 impl Plan {
-    /// Fails, naming each line, if the server would refuse any of the file.
+    /// Fails, naming each line, if the server would refuse any of the file. Only the task
+    /// definitions that a tenant may use are not checked: those set above it are hidden from it.
     pub fn new(client: &Client, file: &Input) -> Result<Self> {
         let manifest = Manifest::parse(file)?;
         let current = what_matters_to(&manifest, client)?;
-        let mut plan = Self::between(&current, manifest);
+        let mut plan = Self::between(&current, manifest, client.health()?.local);
         plan.faults.sort();
         let faults = plan.faults.drain(..).map(|(line, cause)| file.fault(line, cause)).collect();
         exit::ensure_no(faults, |faults| {
@@ -53,7 +54,7 @@ impl Plan {
         Ok(plan)
     }
 
-    fn between(current: &Snapshot, mut manifest: Manifest) -> Self {
+    fn between(current: &Snapshot, mut manifest: Manifest, is_local: bool) -> Self {
         keep_what_is_not_named(current, &mut manifest);
         let (staged, grant) = (staged(current, &manifest), &current.grant);
         let mut plan = Self { faults: manifest.faults, ..Self::default() };
@@ -66,7 +67,8 @@ impl Plan {
         for (key @ (owner, name), entry) in &manifest.definitions {
             let subject = Subject::Definition(owner.clone(), name.clone());
             plan.add(subject, current.definitions.get(key), &entry.settings, &entry.place, || {
-                staged.put_definition(grant, owner, name, entry.settings.clone())
+                let change = staged.put_definition(grant, owner, name, entry.settings.clone())?;
+                entry.settings.check_program(is_local).map(|()| change)
             });
         }
         plan.steps.sort_by_key(|step| turn(&step.subject, &staged, &grant.account));

@@ -62,6 +62,7 @@ impl Inbox {
             self.deliver(&envelope).await?;
             Ok(StatusCode::ACCEPTED)
         })
+        .fallback(weir_api::wrong_method)
     }
 
     /// Offers the waiting requests again and again, in their order.

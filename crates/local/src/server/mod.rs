@@ -181,7 +181,7 @@ fn settings(options: &Options, url: &str) -> Settings {
         max_active: options.max_active,
         retention_days: RETENTION_DAYS,
         launch_rate: 0,
-        require_command: true,
+        is_local: true,
         fleet: FleetSettings {
             stack_id: "local".into(),
             cluster: ecs::CLUSTER.into(),
