@@ -8,8 +8,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{Signal, SignalKind, signal};
 use weir_local::{Options, Server};
+
+use crate::signals::StopSignals;
 
 /// Run the whole service here, with local processes as workers
 #[derive(Args)]
@@ -94,26 +95,5 @@ fn variable_name(name: &str) -> Result<String, &'static str> {
     match name.is_empty() || name.contains('=') {
         true => Err("give only the variable's name; its value comes from the environment"),
         false => Ok(name.to_owned()),
-    }
-}
-
-struct StopSignals {
-    interrupt: Signal,
-    terminate: Signal,
-}
-
-impl StopSignals {
-    fn listen() -> io::Result<Self> {
-        Ok(Self {
-            interrupt: signal(SignalKind::interrupt())?,
-            terminate: signal(SignalKind::terminate())?,
-        })
-    }
-
-    async fn next(&mut self) {
-        tokio::select! {
-            _ = self.interrupt.recv() => {}
-            _ = self.terminate.recv() => {}
-        }
     }
 }

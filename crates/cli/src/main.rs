@@ -8,6 +8,7 @@ mod exit;
 mod input;
 mod manifest;
 mod parallel;
+mod signals;
 mod snapshot;
 mod term;
 mod usage;
@@ -101,6 +102,8 @@ fn print_completions(shell: Shell) -> Result<()> {
 fn log_to_stderr() {
     let filter = EnvFilter::try_from_env("WEIR_LOG").unwrap_or_else(|_| "warn".into());
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    // Or a closed terminal would make the next line a panic.
+    let log = log.log_internal_errors(false);
     log.with_writer(io::stderr).with_ansi(io::stderr().is_terminal()).init();
 }
 

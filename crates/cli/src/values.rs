@@ -7,7 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use jiff::civil::DateTime;
 use jiff::{Span, ZonedDateTime};
 use strum::VariantArray;
-use weir_core::{AccountPath, Name, Time};
+use weir_core::{AccountPath, Name, Refusal, Time};
 
 /// `NAME` or `ACCOUNT/NAME`.
 #[derive(Clone)]
@@ -22,6 +22,19 @@ impl FromStr for DefinitionName {
     fn from_str(text: &str) -> Result<Self, String> {
         let (account, name) = text.split_once('/').map_or((None, text), |(a, n)| (Some(a), n));
         Ok(Self { account: account.map(str::parse).transpose()?, name: name.parse()? })
+    }
+}
+
+impl DefinitionName {
+    /// Elsewhere, the name would mean another account's definition.
+    pub fn check_usable_in(&self, account: Option<&AccountPath>) -> Result<(), Refusal> {
+        match self.account.as_ref().zip(account) {
+            Some((owner, account)) if !owner.contains(account) => Err(Refusal::invalid(
+                "account",
+                format_args!("{account} is not in {owner}, whose {} was named", self.name),
+            )),
+            _ => Ok(()),
+        }
     }
 }
 
@@ -44,26 +57,34 @@ where
     PossibleValuesParser::new(names).try_map(|name| name.parse::<T>())
 }
 
+#[derive(Clone, Copy)]
+pub struct When {
+    pub time: Time,
+    /// Whether it was counted from now.
+    pub is_relative: bool,
+}
+
 /// A time, or how long ago it was.
 pub fn past_time(text: &str) -> Result<Time, String> {
-    time(text, |span| ZonedDateTime::now().checked_sub(span.abs()))
+    when(text, |span| ZonedDateTime::now().checked_sub(span.abs())).map(|when| when.time)
 }
 
 /// A time, or how long from now it is.
-pub fn future_time(text: &str) -> Result<Time, String> {
-    time(text, |span| ZonedDateTime::now().checked_add(span))
+pub fn future_time(text: &str) -> Result<When, String> {
+    when(text, |span| ZonedDateTime::now().checked_add(span))
 }
 
-fn time(
+fn when(
     text: &str,
     from_now: fn(Span) -> Result<ZonedDateTime, jiff::Error>,
-) -> Result<Time, String> {
-    text.parse().or_else(|_| {
+) -> Result<When, String> {
+    let time = text.parse().or_else(|_| {
         let local = text
             .parse::<DateTime>()
             .and_then(|at| at.to_zoned_datetime(jiff::tz::TimeZone::system()));
         let at = local.or_else(|_| text.parse().and_then(from_now));
         let at = at.map_err(|_| "write it as 2030-01-31T09:00:00Z, 2030-01-31, or 90m")?;
         at.timestamp().to_string().parse()
-    })
+    });
+    Ok(When { time: time?, is_relative: text.parse::<Span>().is_ok() })
 }

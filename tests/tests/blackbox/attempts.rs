@@ -111,6 +111,20 @@ fn a_cancelled_workflow_can_be_retried_once() {
 }
 
 #[test]
+fn a_retry_whose_dedupe_key_is_taken_is_refused_and_can_be_made_later() {
+    let server = Server::start(&[]);
+    server.define("job", json!({"command": ["true"], "paused": true}));
+    let body = json!({"definition": "job", "dedupe_key": "one"});
+    let first = server.submit(body.clone());
+    server.cancel(&first).expect(200);
+    let second = server.submit(body);
+    let retry = || server.send("POST", &format!("/v1/workflows/{first}/retry"), &[], &[]);
+    retry().refuses(409, &second);
+    server.cancel(&second).expect(200);
+    assert_eq!(retry().expect(201)["retry_of"], first);
+}
+
+#[test]
 fn input_and_output_come_back_exactly_and_the_token_ends_with_the_attempt() {
     let server = Server::start(&[]);
     server.define("job", json!({"command": held_worker()}));

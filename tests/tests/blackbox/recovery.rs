@@ -74,6 +74,20 @@ fn a_stop_or_a_crash_interrupts_workers_and_their_descendants() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn closing_its_terminal_stops_the_server_and_its_workers() {
+    let terminal = std::fs::File::open("/dev/ptmx").unwrap();
+    let server = Server::start_in(
+        tempfile::tempdir().unwrap(),
+        weir_tests::weir().arg("dev").stdin(terminal),
+    );
+    server.define("job", json!({"command": held_worker()}));
+    let run = server.run_of(&server.submit(json!({"definition": "job"})), 1);
+    rustix::process::kill_process(server.pid(), rustix::process::Signal::HUP).unwrap();
+    wait_until("the worker to be stopped", || !run.is_alive());
+}
+
+#[test]
 fn a_delay_survives_a_crash_and_a_new_cap_applies_at_once() {
     let mut server = Server::start(&["--max-workers", "1"]);
     server.define("held", json!({"command": held_worker()}));

@@ -39,7 +39,9 @@ impl Target {
         let is_dev = dev_file("url").is_some_and(|dev| dev == url.trim_end_matches('/'));
         let dev_key = || variable("WEIR_ROOT_KEY").or_else(|| dev_file("root-key"));
         let key = variable("WEIR_TOKEN").or_else(|| dev_key().filter(|_| is_dev));
-        Self::new(&url, &key.with_context(|| format!("set WEIR_TOKEN to a key for {url}"))?)
+        let missing =
+            || format!("set WEIR_TOKEN to a key for {url}; `weir dev` keeps one in DATA/root-key");
+        Self::new(&url, &key.with_context(missing)?)
     }
 }
 

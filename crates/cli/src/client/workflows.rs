@@ -10,7 +10,7 @@ use weir_core::view::{BatchResult, BatchResults, LogPage, WorkflowPage, Workflow
 use super::{Client, with_query};
 
 const PAGE_MAX: usize = 1000;
-const HOLD_SECONDS_MAX: u128 = 25;
+const HOLD_MAX: Duration = Duration::from_secs(25);
 
 pub fn fresh_idempotency_key() -> String {
     ulid::Ulid::generate().to_string()
@@ -40,7 +40,7 @@ impl Client {
 
     /// The workflow once it has ended, or as it is when `patience` or the server's runs out.
     pub fn workflow_within(&self, id: WorkflowId, patience: Duration) -> Result<WorkflowView> {
-        let seconds = patience.as_millis().div_ceil(1000).min(HOLD_SECONDS_MAX);
+        let seconds = patience.min(HOLD_MAX).as_secs_f64();
         self.get(&format!("workflows/{id}?wait={seconds}"))
     }
 

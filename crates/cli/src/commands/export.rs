@@ -6,7 +6,7 @@ use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use serde_saphyr::DoubleQuoted;
 use weir_core::account::Account;
-use weir_core::{AccountPath, Refusal};
+use weir_core::{AccountPath, Name, Refusal};
 
 use super::Context;
 use crate::client::Subject;
@@ -38,7 +38,12 @@ impl Export {
         ensure!(snapshot.accounts.contains_key(&top), Refusal::not_found("account", &top));
         snapshot.load_definitions(client, |path| top.contains(path))?;
         let mut document = Document::default();
-        for (path, settings) in snapshot.accounts {
+        for (path, mut settings) in snapshot.accounts {
+            // A limit may outlive its definition, and no other server would take it then.
+            let is_defined = |name: &Name| {
+                snapshot.definitions.contains_key(&(AccountPath::root(), name.clone()))
+            };
+            settings.limits.system_workflows.retain(|name, _| is_defined(name));
             if top.contains(&path) && !(path.is_root() && settings == Account::default()) {
                 document.accounts.insert(path.to_string(), without_defaults(&settings));
             }

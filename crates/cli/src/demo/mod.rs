@@ -12,11 +12,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use console::style;
 use tokio::runtime::Runtime;
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinHandle;
 use weir_local::{Options, Server};
 
 use crate::client::{Client, Target};
+use crate::signals::StopSignals;
 use crate::term;
 use record::Record;
 use verdict::Verdict;
@@ -89,14 +89,6 @@ fn invite(server @ Server { url, root_key, .. }: &Server, json: bool) -> Result<
 /// A task that ends when the demo is told to, so that it can still stop its workers and tidy up.
 fn on_interrupt(runtime: &Runtime) -> Result<JoinHandle<()>> {
     let _inside = runtime.enter();
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let mut hangup = signal(SignalKind::hangup())?;
-    Ok(runtime.spawn(async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-            _ = hangup.recv() => {}
-        }
-    }))
+    let mut signals = StopSignals::listen()?;
+    Ok(runtime.spawn(async move { signals.next().await }))
 }

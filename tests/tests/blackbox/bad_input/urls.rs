@@ -69,6 +69,51 @@ fn a_wrong_or_unknown_query_parameter_is_named() {
 }
 
 #[test]
+fn no_route_that_takes_a_key_ignores_a_query_parameter() {
+    let stage = Stage::new();
+    let document = stage.server.get("/v1/openapi.json").expect(200);
+    for (template, methods) in document["paths"].as_object().unwrap() {
+        let path = template.replace("{path}", "acme").replace("{name}", "job");
+        let path = path.replace("{id}", &stage.running);
+        let methods = methods.as_object().unwrap().iter();
+        for (method, _) in methods.filter(|(_, route)| route["security"].is_null()) {
+            for query in ["dry_run=true", "dry_run"] {
+                let (method, path) = (method.to_uppercase(), format!("{path}?{query}"));
+                stage.server.send(&method, &path, &[], b"{}").refuses(422, "dry_run");
+            }
+        }
+    }
+    stage.assert_unchanged();
+}
+
+#[test]
+fn a_refusal_says_in_plain_words_what_was_expected() {
+    let Stage { server, .. } = &Stage::new();
+    let submit = |body| server.post("/v1/workflows", body);
+    for (response, field, cause) in [
+        (submit(json!({})), "definition", "is required"),
+        (submit(json!({"definition": "job", "priority": "5"})), "priority", "a whole number"),
+        (
+            server.put("/v1/accounts/root/definitions/a", json!({"command": "ls"})),
+            "command",
+            "a list",
+        ),
+        (
+            server.post("/v1/accounts/acme/keys", json!({"role": {"admin": null}})),
+            "role",
+            "a string",
+        ),
+        (server.get("/v1/workflows?status=pending&status=failed"), "status", "given twice"),
+        (server.get("/v1/workflows?limit=-1"), "limit", "a whole number"),
+    ] {
+        assert_eq!(response.refuses(422, cause)["field"], field);
+    }
+    server.get("/local/events").refuses(405, "method");
+    let page = server.send("GET", "/accounts/acme/", &[("accept", "text/html")], &[]);
+    assert!(page.status == 404 && page.text.contains("<h1>Not found"), "{page:?}");
+}
+
+#[test]
 fn a_cursor_works_only_as_it_was_given_where_it_was_given() {
     let Stage { server, running, .. } = &Stage::new();
     server.account("acme.x", json!({}));

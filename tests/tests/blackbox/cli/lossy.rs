@@ -42,7 +42,7 @@ impl Proxy {
     }
 }
 
-fn relay(mut client: TcpStream, api: &Api, seen: &Mutex<HashSet<Request>>) {
+fn relay(client: TcpStream, api: &Api, seen: &Mutex<HashSet<Request>>) {
     let (line, body) = read_request(&client);
     let words: Vec<_> = line.split(' ').collect();
     let reply = api.send(words[0], words[1], &[], &body);
@@ -52,6 +52,10 @@ fn relay(mut client: TcpStream, api: &Api, seen: &Mutex<HashSet<Request>>) {
         (true, 0) => (504, r#"{"message": "Endpoint request timed out"}"#.to_owned()),
         (true, _) => return,
     };
+    respond(client, status, &text);
+}
+
+fn respond(mut client: TcpStream, status: u16, text: &str) {
     let head =
         format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}", text.len());
     client.write_all(format!("{head}\r\n\r\n{text}").as_bytes()).unwrap();
@@ -83,6 +87,28 @@ fn a_lost_reply_never_makes_two_workflows() {
     assert_eq!(made.len(), 22);
     assert_eq!(made, printed.lines().collect());
     assert!(proxy.lost_replies() >= 4);
+}
+
+#[test]
+fn a_file_is_not_offered_for_ever_to_a_server_that_cannot_write() {
+    let server = server();
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let api = Api::clone(&server);
+    let answer = move |client: TcpStream| {
+        let (line, _) = read_request(&client);
+        let error = json!({"status": 503, "code": "unavailable", "detail": "no storage"});
+        let text = match line.split(' ').collect::<Vec<_>>()[..] {
+            ["GET", path, _] => api.get(path).text,
+            _ => json!({"results": [{"status": 503, "error": error}]}).to_string(),
+        };
+        respond(client, 200, &text);
+    };
+    thread::spawn(move || listener.incoming().flatten().for_each(answer));
+    write(&server, "jobs", "{}");
+    let mut submit = weir(&server, "submit idle --from jobs --not-before 2999-01-01T00:00:00Z");
+    let error = submit.env("WEIR_URL", url).env("WEIR_TOKEN", &server.key).fails();
+    assert_has(&error, &["no storage", "--idempotency-key", "--not-before 2999-01-01T00"]);
 }
 
 #[test]

@@ -36,6 +36,16 @@ fn an_export_applied_elsewhere_gives_the_same_settings() {
 }
 
 #[test]
+fn an_export_leaves_out_a_limit_that_has_outlived_its_definition() {
+    let first = server();
+    weir(&first, "account set acme --system-workflow ok=1 --system-workflow bad=2").succeeds();
+    weir(&first, "definition delete bad").succeeds();
+    let second = applied(weir(&first, "export").succeeds());
+    let limits = &second.get("/v1/accounts/acme").expect(200)["limits"];
+    assert_eq!(limits["system_workflows"], json!({"ok": 1}));
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_the_same() {
     let server = applied(BACKWARDS);
     let text = format!("\u{feff}{}", BACKWARDS.replace('\n', "\r\n"));
@@ -93,6 +103,7 @@ fn an_error_names_its_line_and_nothing_is_changed() {
             4,
             "cycle",
         ),
+        ("definitions:\n  fine/a: {limit: 1}", 4, "command: is required in local mode"),
         ("definitions:\n  a: {command: [x, 'in {{side}}']}", 4, "whole argument"),
     ] {
         write(&server, "wrong.yaml", format!("accounts:\n  fine:\n{rest}\n"));

@@ -52,6 +52,34 @@ fn a_file_gives_one_id_for_each_line_in_its_order() {
 }
 
 #[test]
+fn a_null_in_a_line_leaves_the_flags_in_force() {
+    let server = server();
+    write(&server, "jobs", r#"{"account": null, "not_before": null, "priority": null}"#);
+    let line = "submit idle --from jobs --account acme --not-before 1h --priority 3";
+    let workflow = server.workflow(weir(&server, line).succeeds().trim_end());
+    assert_eq!((&workflow["account"], &workflow["priority"]), (&json!("acme"), &json!(3)));
+    assert!(workflow["not_before"].is_string());
+}
+
+#[test]
+fn flags_that_contradict_each_other_submit_nothing() {
+    let server = server();
+    server.define("acme/own", json!({"command": ["true"]}));
+    server.define("globex/own", json!({"command": ["true"]}));
+    write(&server, "jobs", r#"{"account": "globex"}"#);
+    write(&server, "array", "[\n  {},\n  {}\n]\n");
+    for (line, code, cause) in [
+        ("submit idle --idempotency-key k --not-before 1h", 2, "--not-before 20"),
+        ("submit acme/own --account globex", 2, "not in acme"),
+        ("submit acme/own --from jobs", 1, "jobs:1: account: globex is not in acme"),
+        ("submit idle --from array", 1, "one object on each line"),
+    ] {
+        assert_has(&weir(&server, line).exits(code).1, &[cause]);
+    }
+    assert!(server.list("").is_empty());
+}
+
+#[test]
 fn one_wrong_line_keeps_the_whole_file_back() {
     let server = server();
     server.define("needy", json!({"command": ["echo", "{{file}}"]}));

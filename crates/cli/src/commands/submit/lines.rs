@@ -13,6 +13,7 @@ use weir_core::{Name, WorkflowId};
 use crate::client::{Client, Refusable};
 use crate::input::Input;
 use crate::snapshot::Snapshot;
+use crate::values::DefinitionName;
 use crate::{exit, term};
 
 type Fields = BTreeMap<String, Json>;
@@ -26,13 +27,18 @@ pub struct Line {
 pub fn read_checked(
     client: &Client,
     file: &Input,
+    definition: &DefinitionName,
     base: &Submission,
     key: &str,
 ) -> Result<Vec<Line>> {
+    ensure!(
+        !file.text.trim_start().starts_with('['),
+        "{file} is a JSON array, and --from wants one object on each line; `jq -c '.[]'` converts it"
+    );
     let defaults: Fields = Json::of(base).parse()?;
     let (mut lines, mut faults) = (Vec::new(), BTreeMap::new());
     for (number, text) in (1..).zip(file.text.lines()).filter(|(_, text)| !text.trim().is_empty()) {
-        match parse(text, &defaults, base, format!("{key}:{number}")) {
+        match parse(text, &defaults, definition, base, format!("{key}:{number}")) {
             Ok(submission) => lines.push(Line { number, submission }),
             Err(cause) => drop(faults.insert(number, cause)),
         }
@@ -48,15 +54,23 @@ pub fn read_checked(
     Ok(lines)
 }
 
-fn parse(text: &str, defaults: &Fields, base: &Submission, key: String) -> Result<Submission> {
+fn parse(
+    text: &str,
+    defaults: &Fields,
+    definition: &DefinitionName,
+    base: &Submission,
+    key: String,
+) -> Result<Submission> {
     let json: Json = serde_json::from_str(text).map_err(|error| {
         anyhow!("not one JSON value: {}", error.to_string().replace(" line 1 ", " "))
     })?;
     let mut fields = defaults.clone();
-    fields.extend(json.parse::<Fields>()?);
+    // Exports write null for an empty cell.
+    fields.extend(json.parse::<Fields>()?.into_iter().filter(|(_, value)| value.text() != "null"));
     let mut submission: Submission = Json::of(&fields).parse()?;
     let (named, wanted): (&Name, _) = (&submission.definition, &base.definition);
     ensure!(named == wanted, "definition: the line names {named}, and the command {wanted}");
+    definition.check_usable_in(submission.account.as_ref())?;
     for (name, value) in &base.parameters.0 {
         submission.parameters.0.entry(name.clone()).or_insert_with(|| value.clone());
     }

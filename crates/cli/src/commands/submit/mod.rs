@@ -6,17 +6,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
 use clap::Args;
+use weir_core::AccountPath;
 use weir_core::json::Json;
 use weir_core::parameters::Parameters;
 use weir_core::request::Submission;
-use weir_core::{AccountPath, Time};
 
 use super::{Context, wait};
 use crate::client::fresh_idempotency_key;
 use crate::exit::{self, WrongUsage};
 use crate::input::Input;
 use crate::term;
-use crate::values::{self, DefinitionName};
+use crate::values::{self, DefinitionName, When};
 
 /// Queue a workflow, or a file of them, and print each id
 #[derive(Args)]
@@ -52,7 +52,7 @@ pub struct Submit {
     priority: i64,
     /// Start no sooner than this time, or this long from now, such as 90m
     #[arg(long, value_name = "TIME", value_parser = values::future_time)]
-    not_before: Option<Time>,
+    not_before: Option<When>,
     /// While a workflow with this key is waiting or running, print that one
     #[arg(long, value_name = "KEY", conflicts_with = "from")]
     dedupe_key: Option<String>,
@@ -99,9 +99,11 @@ impl Submit {
         base: &Submission,
         key: &str,
     ) -> Result<()> {
-        let lines = lines::read_checked(&context.client, file, base, key)?;
+        let lines = lines::read_checked(&context.client, file, &self.definition, base, key)?;
         let outcomes = send::all(context, &lines).with_context(|| {
-            format!("stopped part way; to go on, run it again with --idempotency-key {key}")
+            let time =
+                base.not_before.map(|time| format!(" --not-before {time}")).unwrap_or_default();
+            format!("stopped part way; to go on, run it again with --idempotency-key {key}{time}")
         })?;
         let (mut workflows, mut faults) = (Vec::new(), Vec::new());
         for (line, outcome) in lines.iter().zip(outcomes) {
@@ -127,6 +129,16 @@ impl Submit {
 
     /// What the flags ask for.
     fn submission(&self) -> Result<Submission> {
+        if let (Some(When { time, is_relative: true }), Some(_)) =
+            (self.not_before, &self.idempotency_key)
+        {
+            bail!(WrongUsage(format!(
+                "a delay ends at another time in each run, which --idempotency-key would refuse; \
+                 give a time, such as --not-before {time}"
+            )));
+        }
+        let fits = self.definition.check_usable_in(self.account.as_ref());
+        fits.map_err(|refusal| WrongUsage(refusal.detail))?;
         let mut parameters = BTreeMap::new();
         for (name, value) in &self.parameters {
             if parameters.insert(name.clone(), Json::of(value)).is_some() {
@@ -139,7 +151,7 @@ impl Submit {
             input: self.input.as_deref().map(read_json).transpose()?,
             priority: self.priority,
             dedupe_key: self.dedupe_key.clone(),
-            not_before: self.not_before,
+            not_before: self.not_before.map(|when| when.time),
             allow_failure: self.allow_failure,
             ..Submission::of(self.definition.name.clone())
         })

@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, VecDeque};
 use std::thread;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use weir_core::json::Json;
 use weir_core::view::{BatchResult, WorkflowView};
-use weir_core::{AccountPath, Refusal, backoff};
+use weir_core::{AccountPath, Code, Refusal, backoff};
 
 use super::lines::Line;
 use crate::commands::Context;
@@ -20,6 +20,8 @@ const BATCH_BYTES_MAX: usize = 1 << 20;
 const BATCH_LINES_MIN: usize = 16;
 const PAUSE_FIRST: Duration = Duration::from_millis(50);
 const PAUSE_LONGEST: Duration = Duration::from_secs(2);
+/// A full ceiling is waited out for ever, but not a server that cannot write.
+const FAILED_ROUNDS_MAX: u32 = 5;
 
 type Outcome = Result<WorkflowView, Refusal>;
 
@@ -34,7 +36,7 @@ pub fn all(context: &Context, lines: &[Line]) -> Result<Vec<Outcome>> {
         printed: Vec::new(),
     };
     let mut unsent: VecDeque<usize> = (0..lines.len()).collect();
-    let (mut fruitless_rounds, mut has_told) = (0, false);
+    let (mut fruitless_rounds, mut failed_rounds, mut has_told) = (0, 0, false);
     loop {
         let unsent_before = unsent.len();
         let mut round = Round::default();
@@ -43,13 +45,22 @@ pub fn all(context: &Context, lines: &[Line]) -> Result<Vec<Outcome>> {
             bar.inc(sender.send(&batch, &mut round)? as u64);
             bar.suspend(|| sender.print_settled())?;
         }
-        let Some(cause) = round.full.values().next() else { return Ok(sender.printed) };
-        if !std::mem::replace(&mut has_told, true) {
-            bar.suspend(|| term::remark(format!("Waiting for room: {}", term::harmless(cause))));
+        let Some(cause) = round.full.values().max_by_key(|refusal| refusal.status) else {
+            return Ok(sender.printed);
+        };
+        if cause.code == Code::Unavailable {
+            failed_rounds += 1;
+            ensure!(failed_rounds <= FAILED_ROUNDS_MAX, cause.clone());
+        } else if !std::mem::replace(&mut has_told, true) {
+            let cause = term::harmless(&cause.detail);
+            bar.suspend(|| term::remark(format!("Waiting for room: {cause}")));
         }
         round.deferred.sort_unstable();
         unsent = round.deferred.into();
-        fruitless_rounds = if unsent.len() < unsent_before { 0 } else { fruitless_rounds + 1 };
+        fruitless_rounds += 1;
+        if unsent.len() < unsent_before {
+            (fruitless_rounds, failed_rounds) = (0, 0);
+        }
         thread::sleep(backoff(PAUSE_FIRST, fruitless_rounds, PAUSE_LONGEST));
     }
 }
@@ -57,7 +68,7 @@ pub fn all(context: &Context, lines: &[Line]) -> Result<Vec<Outcome>> {
 /// One pass over the unsent lines. A full account sits out the rest of it, and holds up no other.
 #[derive(Default)]
 struct Round {
-    full: BTreeMap<Option<AccountPath>, String>,
+    full: BTreeMap<Option<AccountPath>, Refusal>,
     deferred: Vec<usize>,
 }
 
@@ -101,7 +112,7 @@ impl Sender<'_> {
             match (workflow, error) {
                 (Some(workflow), _) => drop(self.settled.insert(index, Ok(workflow))),
                 (_, Some(refusal)) if refusal.is_transient() => {
-                    round.full.insert(self.lines[index].submission.account.clone(), refusal.detail);
+                    round.full.insert(self.lines[index].submission.account.clone(), refusal);
                     round.deferred.push(index);
                 }
                 (_, Some(refusal)) => drop(self.settled.insert(index, Err(refusal))),
