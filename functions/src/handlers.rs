@@ -1,16 +1,12 @@
 //! One handler for each function. `events/` has a sample of each trigger.
 
-use std::time::Duration;
-
 use lambda_http::{Adapter, Service};
 use lambda_runtime::{Error, LambdaEvent};
 use serde_json::Value;
+use weir_engine::LAUNCH_GRACE;
 
 use crate::batch::{each_message, is_batch};
 use crate::{Event, Function, metrics, stream};
-
-/// A younger launch is left to the dispatcher that is sending it.
-const LAUNCH_GRACE: Duration = Duration::from_secs(10);
 
 /// Takes the two routes that submit, and the request queue.
 pub async fn submit(function: &Function, event: Event) -> Result<Value, Error> {

@@ -84,6 +84,16 @@ impl From<Workflow> for WorkflowView {
 }
 
 impl WorkflowView {
+    pub fn check_retryable(&self) -> Result<(), Refusal> {
+        let Self { id, status, .. } = self;
+        let cause = match status {
+            _ if self.parent.is_some() => "a sub-workflow; retry its top-level one".into(),
+            Status::Failed | Status::Cancelled => return Ok(()),
+            _ => format!("{status}, not failed or cancelled"),
+        };
+        Err(Refusal::conflict(format!("workflow {id} is {cause}")))
+    }
+
     /// Shows both payloads, as null where there is none.
     pub fn with_payloads(self, input: Option<Json>, output: Option<Json>) -> Self {
         let [input, output] =
@@ -119,6 +129,20 @@ impl Children {
             }
         }
         children
+    }
+
+    /// The counts that are not zero.
+    pub fn by_status(self) -> impl Iterator<Item = (Status, i64)> {
+        let counts = [
+            (Status::Pending, self.pending),
+            (Status::Starting, self.starting),
+            (Status::Running, self.running),
+            (Status::Cancelling, self.cancelling),
+            (Status::Completed, self.completed),
+            (Status::Failed, self.failed),
+            (Status::Cancelled, self.cancelled),
+        ];
+        counts.into_iter().filter(|(_, count)| *count > 0)
     }
 }
 

@@ -8,7 +8,7 @@ use weir_core::view::{AccountPage, AccountView};
 use weir_core::{AccountPath, Refusal};
 
 use crate::configuration::Edited;
-use crate::list::fill_page;
+use crate::paging::fill_page;
 use crate::{Edit, Engine, PageQuery, Principal, Result, Saved};
 
 impl Engine {

@@ -7,7 +7,7 @@ use weir_core::view::{DefinitionPage, DefinitionView};
 use weir_core::{AccountPath, Name};
 
 use crate::configuration::Edited;
-use crate::list::fill_page;
+use crate::paging::fill_page;
 use crate::{Edit, Engine, PageQuery, Principal, Result, Saved};
 
 impl Engine {

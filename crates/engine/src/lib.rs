@@ -11,14 +11,15 @@ mod cancel;
 mod configuration;
 mod definitions;
 mod dispatch;
+mod edit;
 mod events;
 mod family;
-mod finish;
 mod keys;
 mod launch;
 mod list;
 mod logs;
 mod output;
+mod paging;
 mod read;
 mod reconcile;
 mod retry;
@@ -28,6 +29,7 @@ mod signals;
 mod signing;
 mod submit;
 mod summary;
+mod task_events;
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -42,10 +44,11 @@ use weir_fleet::Fleet;
 use weir_store::Store;
 
 pub use authenticate::Principal;
-pub use configuration::{Edit, Saved};
+pub use edit::Edit;
 pub use events::StoredChange;
-pub use list::PageQuery;
 pub use logs::LogQuery;
+pub use paging::PageQuery;
+pub use reconcile::LAUNCH_GRACE;
 pub use settings::Settings;
 pub use signals::Signal;
 pub use submit::Submitted;
@@ -81,6 +84,13 @@ impl Error {
         };
         refusal
     }
+}
+
+/// What a request made, or found already there.
+#[derive(Debug)]
+pub struct Saved<T> {
+    pub value: T,
+    pub created: bool,
 }
 
 #[derive(Clone)]

@@ -14,6 +14,8 @@ use weir_store::Consistency;
 use crate::launch::Launcher;
 use crate::{Engine, Gauges, Result, Signal};
 
+/// A younger launch is left to the dispatcher that is sending it.
+pub const LAUNCH_GRACE: Duration = Duration::from_secs(10);
 /// Quick enough for thousands of slots, and gentle on ECS's rate limits.
 const AT_ONCE: usize = 8;
 

@@ -2,7 +2,6 @@
 
 use weir_core::access::Role;
 use weir_core::view::WorkflowView;
-use weir_core::workflow::Status;
 use weir_core::{Refusal, WorkflowId};
 use weir_store::Payload;
 
@@ -12,19 +11,7 @@ impl Engine {
     pub async fn retry(&self, by: &Principal, id: WorkflowId) -> Result<Saved<WorkflowView>> {
         by.caller.grant()?;
         let old = self.workflow_for(by, id, Role::Submitter).await?;
-        if old.parent.is_some() {
-            return Err(Refusal::conflict(format!(
-                "workflow {id} is a sub-workflow; retry its top-level one"
-            ))
-            .into());
-        }
-        if !matches!(old.status, Status::Failed | Status::Cancelled) {
-            return Err(Refusal::conflict(format!(
-                "workflow {id} is {}, not failed or cancelled",
-                old.status
-            ))
-            .into());
-        }
+        WorkflowView::from(old.clone()).check_retryable()?;
         if !old.has_its_account(&by.config) {
             return Err(
                 Refusal::not_found("account", format_args!("{}, as it was", old.account)).into()

@@ -7,14 +7,13 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 use weir_core::Time;
 use weir_core::workflow::Workflow;
-use weir_engine::{FleetSettings, Settings};
+use weir_engine::{FleetSettings, LAUNCH_GRACE, Settings};
 
 use crate::world::{Clock, Coverage, World};
 use crate::{Faults, Function};
 
 pub(crate) const TABLE: &str = "weir";
 const SWEEP_EVERY: Duration = Duration::from_secs(60);
-const LAUNCH_GRACE: Duration = Duration::from_secs(10);
 
 /// How long Fargate takes, in milliseconds, and whether AWS's rate limits apply.
 #[derive(Clone, Debug)]

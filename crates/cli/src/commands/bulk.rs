@@ -69,7 +69,10 @@ impl Selection {
             true => self.filter.find(client, action.usual_statuses(), usize::MAX)?,
             false => parallel::map(&self.ids, |&id| client.workflow(id))?,
         };
-        found.retain(|workflow| action.is_open_to(workflow));
+        let closed = Vec::from_iter(found.extract_if(.., |workflow| !action.is_open_to(workflow)));
+        for WorkflowView { id, status, .. } in closed.iter().filter(|_| !by_filter) {
+            term::remark(format!("Would leave {id} as it is: {status}."));
+        }
         let plan = format!("{} {}", action.verb(), term::count(found.len(), "workflow"));
         if self.dry_run || found.is_empty() {
             list::print(&found, *json)?;
@@ -130,10 +133,10 @@ impl Action {
         }
     }
 
-    fn is_open_to(self, WorkflowView { status, parent, .. }: &WorkflowView) -> bool {
+    fn is_open_to(self, workflow: &WorkflowView) -> bool {
         match self {
-            Self::Cancel => status.is_wanted(),
-            Self::Retry => matches!(status, Status::Failed | Status::Cancelled) && parent.is_none(),
+            Self::Cancel => workflow.status.is_wanted(),
+            Self::Retry => workflow.check_retryable().is_ok(),
         }
     }
 

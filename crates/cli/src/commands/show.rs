@@ -121,17 +121,8 @@ pub fn parameters(workflow: &WorkflowView) -> impl Iterator<Item = String> {
 }
 
 fn children(children: Children) -> String {
-    let counts = [
-        (children.pending, Status::Pending),
-        (children.starting, Status::Starting),
-        (children.running, Status::Running),
-        (children.cancelling, Status::Cancelling),
-        (children.completed, Status::Completed),
-        (children.failed, Status::Failed),
-        (children.cancelled, Status::Cancelled),
-    ];
-    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
-    Vec::from_iter(counts.map(|(count, of)| format!("{count} {}", status(of)))).join(", ")
+    let counts = children.by_status().map(|(of, count)| format!("{count} {}", status(of)));
+    Vec::from_iter(counts).join(", ")
 }
 
 fn payload(json: &Json) -> String {

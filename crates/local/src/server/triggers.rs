@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::sleep;
-use weir_engine::{Engine, StoredChange};
+use weir_engine::{Engine, LAUNCH_GRACE, StoredChange};
 
 use super::services::Services;
 use super::{RETENTION_DAYS, TABLE};
@@ -19,8 +19,6 @@ use crate::table::{Checkpoints, SweepCursor};
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
-/// A launch that is older than this and still unresolved was abandoned by its dispatcher.
-const LAUNCH_GRACE: Duration = Duration::from_secs(45);
 const EXPIRY_INTERVAL: Duration = Duration::from_hours(1);
 const EXPIRY_PAGE_PAUSE: Duration = Duration::from_millis(5);
 const CHECKPOINT_PAUSE: Duration = Duration::from_millis(250);

@@ -60,12 +60,11 @@ pub async fn show(session: Session, path: Segments) -> Answer {
 fn actions(session: &Session, workflow: &WorkflowView) -> Markup {
     let address = |act| format!("{}/{act}", links::workflow(workflow.id));
     let question = "Cancel this workflow, and any sub-workflows that have not ended?";
-    let did_not_complete = matches!(workflow.status, Status::Failed | Status::Cancelled);
     html! {
         @if session.is(Role::Submitter) {
             @if workflow.status.is_wanted() {
                 (action(session, &address("cancel"), "Cancel workflow").class("danger").confirm(question.into()))
-            } @else if did_not_complete && workflow.parent.is_none() {
+            } @else if workflow.check_retryable().is_ok() {
                 (action(session, &address("retry"), "Retry").class("primary"))
             }
         }
@@ -183,17 +182,8 @@ async fn children(
     let newest = session.engine.list(&session.by, &query).await?;
     let id = parent.id.to_string();
     let link = |status| links::with("/workflows", [("parent", id.as_str()), ("status", status)]);
-    let counts = [
-        (Status::Pending, counts.pending),
-        (Status::Starting, counts.starting),
-        (Status::Running, counts.running),
-        (Status::Cancelling, counts.cancelling),
-        (Status::Completed, counts.completed),
-        (Status::Failed, counts.failed),
-        (Status::Cancelled, counts.cancelled),
-    ];
     let tally = html! {
-        @for (status, count) in counts.into_iter().filter(|(_, count)| *count > 0) {
+        @for (status, count) in counts.by_status() {
             a.badge.(status) href=(link(status.into())) { (number(count.unsigned_abs())) " " (status) }
         }
     };
