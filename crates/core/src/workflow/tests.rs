@@ -1,4 +1,4 @@
-//! Budgets, back-off and timeouts.
+//! Budgets, back-off, timeouts and nesting.
 
 use std::time::Duration;
 
@@ -6,8 +6,11 @@ use serde_json::{Value, from_value, json};
 
 use super::lifecycle::Moment;
 use super::{FailureReason, Status, StopCause, Workflow};
+use crate::access::Caller;
+use crate::config::Config;
 use crate::definition::Definition;
 use crate::ledger::Seat;
+use crate::request::Submission;
 use crate::{Time, WorkflowId};
 
 const EXIT_0: (&str, i32) = ("EssentialContainerExited", 0);
@@ -180,4 +183,20 @@ fn a_cancelled_attempt_is_not_retried_however_it_ends() {
         life.stop(end);
         assert_eq!(life.result(), (Status::Cancelled, None));
     }
+}
+
+#[test]
+fn a_family_nests_at_most_16_deep_however_starts_is_edited() {
+    let mut life = Life::new(json!({"starts": ["job"]}));
+    let body = Submission::of(life.workflow.definition.clone());
+    let child_of = |parent: &Workflow| {
+        let caller = Caller::Worker(parent.clone().into());
+        Workflow::requested(&Config::default(), &caller, &body, WorkflowId::MIN)
+    };
+    for _ in 0..16 {
+        life.launch();
+        life.workflow = child_of(&life.workflow).unwrap();
+    }
+    life.launch();
+    assert!(child_of(&life.workflow).unwrap_err().detail.contains("16 levels"));
 }

@@ -122,14 +122,14 @@ impl Triggers {
         }
     }
 
-    pub async fn make_checkpoints(self, mut checkpoints: Checkpoints) {
-        let mut writes = self.services.table_written.subscribe();
+    pub async fn make_checkpoints(self, checkpoints: Checkpoints) {
+        let (checkpoints, mut writes) =
+            (Arc::new(checkpoints), self.services.table_written.subscribe());
         while writes.changed().await.is_ok() {
             sleep(CHECKPOINT_PAUSE).await;
-            // A failure is the disk's, and is reported by the write that meets it too.
-            let made = spawn_blocking(move || (checkpoints.make().ok(), checkpoints)).await;
-            let Ok((_, returned)) = made else { return };
-            checkpoints = returned;
+            let checkpoints = Arc::clone(&checkpoints);
+            // A failure is the disk's, which the next write meets and reports.
+            spawn_blocking(move || checkpoints.make().ok()).await.ok();
         }
     }
 

@@ -7,7 +7,7 @@ use dynoxide::storage::Storage;
 
 use super::Error;
 
-/// Each index's attributes: its hash key, its range key, and then what it projects.
+/// Each index's attributes: its hash key, its range key, and those that it projects.
 pub type Indexes = BTreeMap<String, Vec<String>>;
 
 /// Takes the indexes out of `request`, which is then for a table without any.
@@ -16,7 +16,7 @@ pub fn take(request: &mut CreateTableRequest) -> Indexes {
     let indexes = request.global_secondary_indexes.take().into_iter().flatten().map(|index| {
         let keys = index.key_schema.into_iter().map(|key| key.attribute_name);
         let projected = index.projection.non_key_attributes.into_iter().flatten();
-        (index.index_name, keys.chain(["pk".into(), "sk".into()]).chain(projected).collect())
+        (index.index_name, keys.chain(projected).collect())
     });
     indexes.collect()
 }

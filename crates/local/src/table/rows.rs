@@ -133,9 +133,8 @@ impl Query {
         let (mut hash, mut range, mut value) = ("pk".to_owned(), "sk".to_owned(), KEY);
         if let Some(index) = &self.index_name {
             let attributes = indexes.get(index)?;
-            let fields = attributes
-                .iter()
-                .map(|name| format!("'{name}', json_object('S', {})", text_of(name)));
+            let names = key_names.iter().copied().chain(attributes.iter().map(String::as_str));
+            let fields = names.map(|name| format!("'{name}', json_object('S', {})", text_of(name)));
             item = format!("json_object({})", fields.collect::<Vec<_>>().join(", "));
             key_names.extend(attributes[..2].iter().map(String::as_str));
             (hash, range, value) = (text_of(&attributes[0]), text_of(&attributes[1]), "?");
