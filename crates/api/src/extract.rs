@@ -37,8 +37,9 @@ impl FromRequestParts<Engine> for Bearer {
         };
         let by = engine.authenticate(token.trim()).await?;
         // No write takes a query, and one that ignored `?dry_run` would do harm.
-        if !parts.method.is_safe() {
-            Query::<NoParameters>::from_request_parts(parts, engine).await?;
+        let query = parts.uri.query().filter(|_| !parts.method.is_safe()).unwrap_or_default();
+        if let Some((name, _)) = form_urlencoded::parse(query.as_bytes()).next() {
+            return Err(Refusal::invalid(&name, "this route takes no query parameters").into());
         }
         Ok(Self(by))
     }

@@ -65,7 +65,8 @@ pub fn run(args: DevArgs) -> Result<()> {
         },
     };
     Runtime::new()?.block_on(async {
-        let mut signals = StopSignals::listen()?;
+        // `nohup` takes standard error off the terminal, and hearing a hangup would undo its work.
+        let mut signals = StopSignals::listen(io::stderr().is_terminal())?;
         let server = Server::start(options).await?;
         let ready = announce(&server, args.apply);
         if ready.is_ok() {

@@ -1,6 +1,6 @@
 //! The signals that stop `weir dev` and `weir demo`.
 
-use std::io::{self, IsTerminal};
+use std::io;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -11,14 +11,11 @@ pub struct StopSignals {
 }
 
 impl StopSignals {
-    pub fn listen() -> io::Result<Self> {
-        // `nohup` leaves a program no terminal, and listening would undo its work.
-        let has_terminal =
-            io::stdin().is_terminal() || io::stdout().is_terminal() || io::stderr().is_terminal();
+    pub fn listen(hears_hangup: bool) -> io::Result<Self> {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            hangup: has_terminal.then(|| signal(SignalKind::hangup())).transpose()?,
+            hangup: hears_hangup.then(|| signal(SignalKind::hangup())).transpose()?,
         })
     }
 

@@ -9,6 +9,9 @@ use crate::workflow::Status;
 use crate::{AccountPath, Name, Refusal, Time, WorkflowId};
 
 pub const BATCH_MAX: usize = 1000;
+pub const PAGE_MAX: usize = 1000;
+/// Under API Gateway's 30 s.
+pub const WAIT_SECONDS_MAX: f64 = 25.0;
 const KEY_CHARS_MAX: usize = 1024;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

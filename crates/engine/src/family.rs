@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use weir_core::WorkflowId;
+use weir_core::workflow::lifecycle::Moment;
 use weir_core::workflow::{Status, Workflow};
 use weir_store::{Batch, Listing, Retries, Scope};
 
 use crate::{Engine, Result};
 
 /// How long a cascade rests when its children are all stopping, or not yet in the index.
-const CASCADE_PAUSE: Duration = Duration::from_secs(1);
+const CASCADE_PAUSE_MIN: Duration = Duration::from_secs(1);
+const CASCADE_PAUSE_MAX: Duration = Duration::from_mins(5);
 
 impl Engine {
     /// Lets a parent go on if its sub-workflows have all ended, and says whether it did.
@@ -55,8 +57,10 @@ impl Engine {
         if self.settle(parent.id).await? {
             return Ok(());
         }
-        self.advance(parent, |parent, moment| parent.postpone_cascade(moment.now + CASCADE_PAUSE))
-            .await
-            .map(drop)
+        let since_end = parent.ended_at.map_or(Duration::ZERO, |end| self.now().since(end));
+        let pause = (since_end / 4).clamp(CASCADE_PAUSE_MIN, CASCADE_PAUSE_MAX);
+        let postpone =
+            |parent: &mut Workflow, moment: Moment| parent.postpone_cascade(moment.now + pause);
+        self.advance(parent, postpone).await.map(drop)
     }
 }

@@ -4,10 +4,10 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use weir_core::Refusal;
 use weir_core::json::Json;
+use weir_core::request::PAGE_MAX;
 
 use crate::Result;
 
-const PAGE_MAX: usize = 1000;
 /// Lambda's reply limit is 6 MB, of JSON that holds this JSON as a string.
 const PAGE_BYTES_ENOUGH: usize = 2_500_000;
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::Instant;
 use weir_core::access::Role;
 use weir_core::plan::Waiting;
+use weir_core::request::WAIT_SECONDS_MAX;
 use weir_core::view::{Children, WorkflowView};
 use weir_core::workflow::Workflow;
 use weir_core::{Refusal, WorkflowId};
@@ -12,8 +13,6 @@ use weir_store::Payload;
 
 use crate::{Engine, Principal, Result};
 
-/// Under API Gateway's 30 s.
-const WAIT_SECONDS_MAX: f64 = 25.0;
 const POLL_MIN: Duration = Duration::from_millis(4);
 const POLL_MAX: Duration = Duration::from_millis(250);
 const POSITION_MAX: usize = 1000;

@@ -50,7 +50,7 @@ impl Fault {
             | Self::SlowCall
             | Self::Throttle
             | Self::Conflict => 0.04,
-            Self::LaunchOutage | Self::TaskNeverStarts | Self::StrayTask => 0.02,
+            Self::LaunchOutage | Self::TaskNeverStarts | Self::StrayTask => 0.05,
             Self::LaunchRejected
             | Self::TaskFailsToStart
             | Self::SpotInterruption

@@ -113,9 +113,10 @@ impl Batch {
         });
     }
 
-    /// Whether to wait for company. A plan is urgent, and a lone write is cheaper outside a transaction.
+    /// A plan is too urgent to queue, a lone write is cheaper outside a transaction, and a large
+    /// batch leaves little room for others.
     pub(crate) fn is_worth_sharing(&self) -> bool {
-        !self.is_plan && self.len() > 1
+        !self.is_plan && (2..=ACTIONS_MAX / 2).contains(&self.len())
     }
 
     pub(crate) fn has_room_for(&self, other: &Self) -> bool {

@@ -31,7 +31,7 @@ pub enum Guard {
 }
 
 #[must_use]
-#[derive(Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Outcome {
     Done,
     /// These conditions failed, and nothing was written.
@@ -93,29 +93,32 @@ impl Store {
     pub(crate) async fn write(&self, actions: impl Fn() -> Vec<Action>) -> Result<Outcome> {
         let mut retries = Retries::default();
         loop {
-            let sent = match <[Action; 1]>::try_from(actions()) {
-                // A transaction costs twice as much as a plain write.
-                Ok([put @ Action { kind: Kind::Put, .. }]) => self.put(put).await?,
-                Ok(other) => self.transact(other.into()).await?,
-                Err(none) if none.is_empty() => Sent::Settled(Outcome::Done),
-                Err(several) => self.transact(several).await?,
-            };
-            match sent {
-                Sent::Settled(outcome) => return Ok(outcome),
-                Sent::Busy(guards) => self.hot_lanes.note(guards),
+            if let Some(outcome) = self.write_once(actions()).await? {
+                return Ok(outcome);
             }
             retries.pause().await?;
         }
     }
 
+    /// `None` if others were in the way, and nothing was written.
+    pub(crate) async fn write_once(&self, actions: Vec<Action>) -> Result<Option<Outcome>> {
+        let sent = match <[Action; 1]>::try_from(actions) {
+            // A transaction costs twice as much as a plain write.
+            Ok([put @ Action { kind: Kind::Put, .. }]) => self.put(put).await?,
+            Ok(other) => self.transact(other.into()).await?,
+            Err(none) if none.is_empty() => Sent::Settled(Outcome::Done),
+            Err(several) => self.transact(several).await?,
+        };
+        match sent {
+            Sent::Settled(outcome) => return Ok(Some(outcome)),
+            Sent::Busy(guards) => self.hot_lanes.note(guards),
+        }
+        Ok(None)
+    }
+
     /// Sends `actions` once, for housekeeping that may as well wait.
     pub(crate) async fn write_unless_busy(&self, actions: Vec<Action>) -> Result<()> {
         self.transact(actions).await.map(drop)
-    }
-
-    /// Sends `actions` once, and tells whether they are known to be written.
-    pub(crate) async fn write_once(&self, actions: Vec<Action>) -> bool {
-        matches!(self.transact(actions).await, Ok(Sent::Settled(Outcome::Done)))
     }
 
     pub(crate) async fn delete(&self, key: Key) -> Result<()> {

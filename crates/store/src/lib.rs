@@ -38,7 +38,7 @@ pub use retries::Retries;
 pub use schema::create_table;
 pub use workflows::{Payload, decode_workflow};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     /// A write that ends in this may or may not have taken effect.
     #[error("DynamoDB: {0}")]

@@ -1,8 +1,8 @@
 //! One transaction for the batches of callers who arrive together.
 //!
 //! Nobody waits for company: a batch shares its transaction with those that queued up while the
-//! last one was in flight. If a shared one does not go through, each caller sends its own, so one
-//! caller's failed condition never becomes another's.
+//! last one was in flight. If a shared one is turned down, each caller goes on by itself, so one
+//! caller's failed condition or contended item never becomes another's.
 
 use std::collections::{BTreeSet, VecDeque};
 use std::sync::{Mutex, MutexGuard};
@@ -18,10 +18,12 @@ pub(crate) struct Queue {
     in_flight: tokio::sync::Mutex<()>,
 }
 
+/// Dropped unused if the caller has to send its batch itself.
+type Answer = oneshot::Sender<Result<Outcome>>;
+
 struct Waiting {
     batch: Batch,
-    /// Dropped unused if the caller has to send its batch itself.
-    written: oneshot::Sender<()>,
+    answer: Answer,
 }
 
 impl Queue {
@@ -30,12 +32,12 @@ impl Queue {
     }
 
     /// Adds to `shared` as many waiting batches as fit, and gives the means to tell their callers.
-    fn fill(&self, shared: &mut Batch) -> Vec<oneshot::Sender<()>> {
+    fn fill(&self, shared: &mut Batch) -> Vec<Answer> {
         let (mut waiting, mut company) = (self.waiting(), Vec::new());
-        waiting.retain(|other| !other.written.is_closed());
+        waiting.retain(|other| !other.answer.is_closed());
         while let Some(other) = waiting.pop_front_if(|other| shared.has_room_for(&other.batch)) {
             shared.absorb(other.batch);
-            company.push(other.written);
+            company.push(other.answer);
         }
         company
     }
@@ -43,36 +45,38 @@ impl Queue {
 
 impl Store {
     pub(crate) async fn commit_together(&self, batch: &Batch) -> Result<Outcome> {
-        let (written, mut answer) = oneshot::channel();
-        self.queue.waiting().push_back(Waiting { batch: batch.clone(), written });
+        let (answer, mut answered) = oneshot::channel();
+        self.queue.waiting().push_back(Waiting { batch: batch.clone(), answer });
         let in_flight = self.queue.in_flight.lock().await;
-        let is_written = match answer.try_recv() {
+        let result = match answered.try_recv() {
             Err(TryRecvError::Empty) => {
-                // Takes this caller's own entry out of the running.
-                answer.close();
-                let mut shared = batch.clone();
-                let company = self.queue.fill(&mut shared);
-                if company.is_empty() {
-                    return self.commit_alone(batch).await;
-                }
-                self.commit_shared(&shared, company).await
+                // Takes this caller's own entry out of the queue.
+                answered.close();
+                self.lead(batch.clone()).await
             }
-            answer => answer.is_ok(),
+            answer => answer.ok(),
         };
         drop(in_flight);
-        if is_written { Ok(Outcome::Done) } else { self.commit_alone(batch).await }
+        match result {
+            Some(result) => result,
+            None => self.commit_alone(batch).await,
+        }
     }
 
-    /// After an error it may have been written all the same. Sending its parts again is harmless:
-    /// each is conditional on what it replaces.
-    async fn commit_shared(&self, shared: &Batch, company: Vec<oneshot::Sender<()>>) -> bool {
-        let actions = shared.actions(&self.hot_lanes);
-        let items: BTreeSet<_> = actions.iter().map(Action::key).collect();
+    /// Sends `batch` once, with all that fit. `None` if nothing was written, for a reason that need
+    /// not be its own.
+    async fn lead(&self, mut batch: Batch) -> Option<Result<Outcome>> {
+        let company = self.queue.fill(&mut batch);
+        let actions = batch.actions(&self.hot_lanes);
         // A transaction may name each item only once.
-        let is_written = items.len() == actions.len() && self.write_once(actions).await;
-        if is_written {
-            company.into_iter().for_each(|written| written.send(()).unwrap_or_default());
+        if actions.iter().map(Action::key).collect::<BTreeSet<_>>().len() < actions.len() {
+            return None;
         }
-        is_written
+        let result = self.write_once(actions).await.transpose()?;
+        if matches!(result, Ok(Outcome::Rejected(_))) && !company.is_empty() {
+            return None;
+        }
+        company.into_iter().for_each(|answer| drop(answer.send(result.clone())));
+        Some(result)
     }
 }

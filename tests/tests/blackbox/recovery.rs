@@ -76,11 +76,11 @@ fn a_stop_or_a_crash_interrupts_workers_and_their_descendants() {
 #[test]
 #[cfg(target_os = "linux")]
 fn closing_its_terminal_stops_the_server_and_its_workers() {
-    let terminal = std::fs::File::open("/dev/ptmx").unwrap();
-    let server = Server::start_in(
-        tempfile::tempdir().unwrap(),
-        weir_tests::weir().arg("dev").stdin(terminal),
-    );
+    let mut command = std::process::Command::new("sh");
+    command
+        .args(["-c", r#"exec "$0" dev "$@" 2>/dev/ptmx"#])
+        .arg(weir_tests::binaries().join("weir"));
+    let server = Server::start_in(tempfile::tempdir().unwrap(), &mut command);
     server.define("job", json!({"command": held_worker()}));
     let run = server.run_of(&server.submit(json!({"definition": "job"})), 1);
     rustix::process::kill_process(server.pid(), rustix::process::Signal::HUP).unwrap();

@@ -54,11 +54,11 @@ impl fmt::Display for Subject {
 }
 
 impl Client {
-    /// The key's account and role.
     pub fn health(&self) -> Result<Health> {
         self.get("health")
     }
 
+    /// The key's account and role.
     pub fn grant(&self) -> Result<Grant> {
         self.get("me")
     }

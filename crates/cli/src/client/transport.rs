@@ -133,7 +133,8 @@ impl Transport {
             let body = response.body_mut().with_config().limit(REPLY_BYTES_MAX).read_to_vec()?;
             Ok(Reply { status: response.status(), was_resent: false, body })
         });
-        reply.with_context(|| format!("no answer from {}", self.target.url))
+        let hint = if self.target.is_loopback { " (is `weir dev` running?)" } else { "" };
+        reply.with_context(|| format!("no answer from {}{hint}", self.target.url))
     }
 
     /// A server that was never there is reported at once; one that went away may be restarting.

@@ -4,13 +4,10 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use ureq::http::{Method, StatusCode};
 use weir_core::WorkflowId;
-use weir_core::request::{Submission, WorkflowQuery};
+use weir_core::request::{PAGE_MAX, Submission, WAIT_SECONDS_MAX, WorkflowQuery};
 use weir_core::view::{BatchResult, BatchResults, LogPage, WorkflowPage, WorkflowView};
 
 use super::{Client, with_query};
-
-const PAGE_MAX: usize = 1000;
-const HOLD_MAX: Duration = Duration::from_secs(25);
 
 pub fn fresh_idempotency_key() -> String {
     ulid::Ulid::generate().to_string()
@@ -40,7 +37,7 @@ impl Client {
 
     /// The workflow once it has ended, or as it is when `patience` or the server's runs out.
     pub fn workflow_within(&self, id: WorkflowId, patience: Duration) -> Result<WorkflowView> {
-        let seconds = patience.min(HOLD_MAX).as_secs_f64();
+        let seconds = patience.as_secs_f64().min(WAIT_SECONDS_MAX);
         self.get(&format!("workflows/{id}?wait={seconds}"))
     }
 

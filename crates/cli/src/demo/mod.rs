@@ -89,6 +89,6 @@ fn invite(server @ Server { url, root_key, .. }: &Server, json: bool) -> Result<
 /// A task that ends when the demo is told to, so that it can still stop its workers and tidy up.
 fn on_interrupt(runtime: &Runtime) -> Result<JoinHandle<()>> {
     let _inside = runtime.enter();
-    let mut signals = StopSignals::listen()?;
+    let mut signals = StopSignals::listen(true)?;
     Ok(runtime.spawn(async move { signals.next().await }))
 }

@@ -22,7 +22,7 @@ pub(super) enum Commit {
     /// Nothing was started, but this lane was cleared of workflows that cannot be launched.
     Cleared(Lane),
     /// Nothing was written, since this workflow cannot be read. Its lane goes on without it.
-    Damaged(WorkflowId),
+    Damaged(Lane, WorkflowId),
     /// Nothing was written, and the whole scene is out of date.
     Stale,
 }
@@ -47,7 +47,11 @@ impl Engine {
             let is_in_lane = |found: &Workflow| found.is_ready() && found.lane() == *start.lane;
             let Some(before) = workflows.remove(&start.workflow).filter(is_in_lane) else {
                 let is_damaged = self.store.is_damaged(start.workflow).await;
-                return Ok(if is_damaged { Commit::Damaged(start.workflow) } else { spoiled() });
+                return Ok(if is_damaged {
+                    Commit::Damaged(start.lane.clone(), start.workflow)
+                } else {
+                    spoiled()
+                });
             };
             if !before.has_its_account(config) {
                 let cleared = self.advance(before, Workflow::fail_as_orphan).await;

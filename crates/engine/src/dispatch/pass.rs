@@ -19,6 +19,8 @@ use crate::{Engine, Result, or_log};
 
 /// About as many as one transaction holds.
 const STARTS_PER_PASS: usize = 24;
+/// Each costs a pass a few reads. Beyond this many, their lanes wait and the others go on.
+const DAMAGED_PER_PASS: usize = 10;
 
 /// The fronts of lanes, as far as one pass has read them.
 #[derive(Default)]
@@ -95,9 +97,12 @@ impl Dispatcher<'_> {
                     scene.lanes.remove(&lane);
                     otherwise = Next::Continue;
                 }
-                Commit::Damaged(id) => {
+                Commit::Damaged(lane, id) => {
                     fronts.damaged.insert(id);
-                    fronts.read.clear();
+                    fronts.read.remove(&lane);
+                    if fronts.damaged.len() > DAMAGED_PER_PASS {
+                        scene.lanes.remove(&lane);
+                    }
                     continue;
                 }
                 Commit::Stale => return Ok(Next::Retry),

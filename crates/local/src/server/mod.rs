@@ -23,7 +23,7 @@ use weir_engine::{Engine, FleetSettings, Settings};
 
 use crate::ecs;
 use crate::runner::{self, Runner};
-use crate::table::{Checkpoints, Table};
+use crate::table::Table;
 use data_folder::{DataFolder, checked_root_key};
 use inbox::Inbox;
 use services::Services;
@@ -31,6 +31,7 @@ use triggers::Triggers;
 
 const TABLE: &str = "weir";
 const TABLE_FILE: &str = "table.sqlite";
+const TABLE_LOG_FILE: &str = "table.sqlite-wal";
 const WORKERS_FILE: &str = "workers.jsonl";
 const REQUESTS_FILE: &str = "requests.jsonl";
 const RETENTION_DAYS: u32 = 30;
@@ -117,8 +118,7 @@ impl Server {
 
         let mut background = triggers.spawn(timers);
         background.spawn(Arc::clone(&inbox).retry());
-        let checkpoints = Checkpoints::of(&folder.file(TABLE_FILE))?;
-        background.spawn(triggers.clone().make_checkpoints(checkpoints));
+        background.spawn(triggers.clone().sync_log(folder.file(TABLE_LOG_FILE)));
         let task_events = tokio::spawn(triggers.clone().deliver_task_events(stopped));
         let routes = weir_api::router(engine.clone())
             .route("/local/events", inbox.route().with_state(engine));

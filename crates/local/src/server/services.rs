@@ -25,7 +25,7 @@ pub struct Services {
     timers: mpsc::UnboundedSender<Message>,
     /// Any number of wake-ups sent before the dispatcher takes one count as one.
     pub wake_up: Notify,
-    /// Likewise for writes, to the stream's reader and to the maker of checkpoints.
+    /// Likewise for writes, to whoever reads the stream or syncs the log.
     pub table_written: watch::Sender<()>,
 }
 

@@ -1,11 +1,14 @@
 //! What invokes the engine's handlers here, as rules, queues and the stream do on AWS.
 
 use std::fmt::Display;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
+use futures::TryFutureExt;
 use jiff::Timestamp;
+use tokio::fs::File;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::{JoinSet, spawn_blocking};
 use tokio::time::sleep;
@@ -15,13 +18,13 @@ use super::services::Services;
 use super::{RETENTION_DAYS, TABLE};
 use crate::bus::Message;
 use crate::runner::Stopped;
-use crate::table::{Checkpoints, SweepCursor};
+use crate::table::SweepCursor;
 
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 const RECONCILE_INTERVAL: Duration = Duration::from_secs(60);
 const EXPIRY_INTERVAL: Duration = Duration::from_hours(1);
 const EXPIRY_PAGE_PAUSE: Duration = Duration::from_millis(5);
-const CHECKPOINT_PAUSE: Duration = Duration::from_millis(250);
+const SYNC_PAUSE: Duration = Duration::from_millis(100);
 const STREAM_PAGE_RECORDS: u32 = 200;
 
 #[derive(Clone)]
@@ -122,14 +125,14 @@ impl Triggers {
         }
     }
 
-    pub async fn make_checkpoints(self, checkpoints: Checkpoints) {
-        let (checkpoints, mut writes) =
-            (Arc::new(checkpoints), self.services.table_written.subscribe());
+    /// Syncs SQLite's log soon after each write. Left to a checkpoint, that would hold up every
+    /// request for tens of milliseconds.
+    pub async fn sync_log(self, log: PathBuf) {
+        let mut writes = self.services.table_written.subscribe();
         while writes.changed().await.is_ok() {
-            sleep(CHECKPOINT_PAUSE).await;
-            let checkpoints = Arc::clone(&checkpoints);
-            // A failure is the disk's, which the next write meets and reports.
-            spawn_blocking(move || checkpoints.make().ok()).await.ok();
+            sleep(SYNC_PAUSE).await;
+            // The checkpoint syncs it again, and reports a failure.
+            File::open(&log).and_then(async |log| log.sync_data().await).await.ok();
         }
     }
 

@@ -3,7 +3,6 @@
 //! This drives dynoxide's storage and actions rather than its `Database`, which hides the SQLite
 //! connection (needed for the stream, the indexes and the reads) and sweeps every request token on every transaction.
 
-mod checkpoints;
 mod expiry;
 mod indexes;
 mod rows;
@@ -23,16 +22,17 @@ use crate::wire::{Reply, parse};
 
 use indexes::Indexes;
 
-pub use checkpoints::Checkpoints;
 pub use expiry::SweepCursor;
 pub use stream::{Change, StreamPage};
 
 pub type Error = DynoxideError;
 
 /// `NORMAL` loses nothing when the process dies, and only the last commits in a power cut. The
-/// long log leaves most of the syncs to [`Checkpoints`].
+/// exclusive lock saves two system calls a statement, and keeps out a second connection, with which
+/// SQLite before 3.51.3 can lose commits. The longer log saves most of the checkpoints.
 const DISK_SETTINGS: &str = "
     PRAGMA synchronous = NORMAL;
+    PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA wal_autocheckpoint = 8000;
     PRAGMA cache_size = -32000;
     PRAGMA temp_store = MEMORY;";
@@ -89,7 +89,7 @@ impl Table {
                     let mut request: CreateTableRequest = parse(body)?;
                     let table = request.table_name.clone();
                     *indexes = indexes::take(&mut request);
-                    // The table may be there already, from a start that got no further.
+                    // Every start asks for the table, so this must also work when it exists.
                     let created = answer(actions::create_table::execute(storage, request));
                     return indexes::create(storage, &table, indexes).map_err(refusal).and(created);
                 }

@@ -1,7 +1,7 @@
 //! Reads answered straight from dynoxide's rows, which hold each item as its JSON on the wire.
 //!
 //! dynoxide's own reads compile their SQL anew, and decode and encode every item. A test checks
-//! that both give the same answers.
+//! that both give the same answers. What weir's store does not send is refused, not ignored.
 
 use std::collections::BTreeMap;
 
@@ -29,10 +29,12 @@ struct Key {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
 pub struct GetItem {
     table_name: String,
     key: Key,
+    #[serde(rename = "ConsistentRead")]
+    _consistent_read: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -42,12 +44,13 @@ pub struct BatchGetItem {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "PascalCase")]
+#[serde(rename_all = "PascalCase", deny_unknown_fields)]
 struct Keys {
     keys: Vec<Key>,
+    #[serde(rename = "ConsistentRead")]
+    _consistent_read: Option<bool>,
 }
 
-/// A field that is not here is refused, so that none is silently ignored.
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase", deny_unknown_fields)]
 pub struct Query {
@@ -78,7 +81,7 @@ pub fn get_item(storage: &Storage, request: GetItem) -> Result<String, Error> {
 
 pub fn batch_get_item(storage: &Storage, request: BatchGetItem) -> Result<String, Error> {
     let mut tables = Vec::new();
-    for (table, Keys { keys }) in request.request_items {
+    for (table, Keys { keys, .. }) in request.request_items {
         let items = keys.iter().filter_map(|key| item(storage, &table, key).transpose());
         let items = items.collect::<Result<Vec<_>, _>>()?.join(",");
         tables.push(format!(r#""{table}":[{items}]"#));

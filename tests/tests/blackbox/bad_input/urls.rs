@@ -77,7 +77,8 @@ fn no_route_that_takes_a_key_ignores_a_query_parameter() {
         let path = path.replace("{id}", &stage.running);
         let methods = methods.as_object().unwrap().iter();
         for (method, _) in methods.filter(|(_, route)| route["security"].is_null()) {
-            for query in ["dry_run=true", "dry_run"] {
+            // On a read, an empty value counts as none.
+            for query in &["dry_run=", "dry_run=true", "dry_run"][usize::from(method == "get")..] {
                 let (method, path) = (method.to_uppercase(), format!("{path}?{query}"));
                 stage.server.send(&method, &path, &[], b"{}").refuses(422, "dry_run");
             }

@@ -18,7 +18,7 @@ const CONCURRENT: Field =
         .hint("Top-level workflows that are starting or running. More wait.");
 const WORKERS: Field = Field::new("limits.max_workers", Kind::Limit, "Max Workers")
     .hint("Every worker, those of sub-workflows too. More wait.");
-const ACTIVE: Field = Field::new("limits.max_active", Kind::Limit, "Account Ceiling")
+const ACTIVE: Field = Field::new("limits.max_active", Kind::Limit, "Backlog Ceiling")
     .hint("Top-level workflows that have not ended. More are refused.");
 const SYSTEM: Field = Field::new("limits.system_workflows", Kind::Limits, "System Workflow Limits")
     .hint("How many of each of root’s definitions may run at once.");

@@ -79,7 +79,7 @@ fn tiles(account: &AccountView, workers_max: Option<u64>, ceiling: Option<u64>) 
         .tiles {
             (tile("Workers", usage.workers, workers_max, against(workers_max, of_workers)))
             (tile("Concurrent workflows", usage.concurrent_workflows, concurrent, against(concurrent, "Starting or running")))
-            (tile("Active", usage.active, ceiling, ceiling.map_or("Not yet ended; no ceiling", |_| "Not yet ended, against the ceiling")))
+            (tile("Backlog", usage.active, ceiling, ceiling.map_or("Not yet ended; no ceiling", |_| "Not yet ended, against the ceiling")))
             a.tile href=(links::workflows(path, &[("status", "pending")])) {
                 h2 { "Waiting" } (gauge(usage.pending, None)) p { "Sub-workflows included" }
             }

@@ -52,7 +52,7 @@ pub fn table(accounts: &[&AccountView]) -> Markup {
                 th { "Workers" }
                 th { "Concurrent workflows" }
                 th { "System workflows" }
-                th { "Active" }
+                th { "Backlog" }
                 th.number { "Waiting" }
             } }
             tbody { @for account in accounts { (row(account, depth(&account.path))) } }
@@ -81,7 +81,7 @@ fn row(account: &AccountView, depth: usize) -> Markup {
                     .named { (gauge(in_use, Some(limit))) span { (name) } }
                 }
             }
-            td data-label="Active" { (gauge(usage.active, bound(limits.max_active))) }
+            td data-label="Backlog" { (gauge(usage.active, bound(limits.max_active))) }
             td.number data-label="Waiting" {
                 @if usage.pending == 0 { span.zero { "0" } } @else {
                     a href=(links::workflows(path, &[("status", "pending")])) { (number(usage.pending)) }

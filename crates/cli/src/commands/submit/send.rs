@@ -48,19 +48,17 @@ pub fn all(context: &Context, lines: &[Line]) -> Result<Vec<Outcome>> {
         let Some(cause) = round.full.values().max_by_key(|refusal| refusal.status) else {
             return Ok(sender.printed);
         };
-        if cause.code == Code::Unavailable {
-            failed_rounds += 1;
-            ensure!(failed_rounds <= FAILED_ROUNDS_MAX, cause.clone());
-        } else if !std::mem::replace(&mut has_told, true) {
+        let has_progressed = round.deferred.len() < unsent_before;
+        let has_failed = cause.code == Code::Unavailable;
+        failed_rounds = if has_failed && !has_progressed { failed_rounds + 1 } else { 0 };
+        ensure!(failed_rounds <= FAILED_ROUNDS_MAX, cause.clone());
+        if !has_failed && !std::mem::replace(&mut has_told, true) {
             let cause = term::harmless(&cause.detail);
             bar.suspend(|| term::remark(format!("Waiting for room: {cause}")));
         }
         round.deferred.sort_unstable();
         unsent = round.deferred.into();
-        fruitless_rounds += 1;
-        if unsent.len() < unsent_before {
-            (fruitless_rounds, failed_rounds) = (0, 0);
-        }
+        fruitless_rounds = if has_progressed { 0 } else { fruitless_rounds + 1 };
         thread::sleep(backoff(PAUSE_FIRST, fruitless_rounds, PAUSE_LONGEST));
     }
 }
