@@ -66,6 +66,8 @@ impl Store {
     /// Sends `batch` once, with all that fit. `None` if nothing was written, for a reason that need
     /// not be its own.
     async fn lead(&self, mut batch: Batch) -> Option<Result<Outcome>> {
+        // Lets in the callers that are ready to run just now.
+        tokio::task::yield_now().await;
         let company = self.queue.fill(&mut batch);
         let actions = batch.actions(&self.hot_lanes);
         // A transaction may name each item only once.
