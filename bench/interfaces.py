@@ -92,7 +92,7 @@ def main() -> None:
     print("| ms |", " | ".join(f"N = {size:,}" for size in sizes), "|")
     print("| --- |", " ---: |" * len(sizes))
     for label in columns[0]:
-        print(f"| {label} |", " | ".join(f"{c[label]:,.0f}" for c in columns), "|")
+        print(f"| {label} |", " | ".join(f"{c[label]:,.1f}" for c in columns), "|")
 
 
 if __name__ == "__main__":

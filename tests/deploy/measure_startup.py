@@ -2,7 +2,7 @@
 
     python tests/deploy/measure_startup.py
 
-Each gets an event that needs no call to AWS, so the figures hold no TLS handshake.
+Only the sweep calls AWS, which the same server plays as an empty stack, without TLS.
 """
 
 import json
@@ -29,6 +29,7 @@ EVENTS: dict[str, dict] = {
     "Submit": HEALTH,
     "Dispatch": {"Records": []},
     "Publish": {"Records": []},
+    "Reconcile": sample("sweep"),
     "TaskStateChange": sample("task-stopped"),
 }
 
@@ -50,9 +51,17 @@ def environment(address: str) -> dict[str, str]:
     }
 
 
-def serve_one_invocation(server: HTTPServer) -> None:
-    server.handle_request()
-    server.handle_request()
+class EmptyStack:
+    """Answers each call with nothing, but remembers the head of the configuration."""
+
+    def __init__(self) -> None:
+        self.head: list[dict] = []
+
+    def answer(self, request: dict) -> dict:
+        if "TransactItems" in request:
+            self.head = [request["TransactItems"][0]["Put"]["Item"]]
+        partition = request.get("ExpressionAttributeValues", {}).get(":pk")
+        return {"Items": self.head} if partition == {"S": "CONFIG"} else {}
 
 
 def cold_start(binary: Path, event: dict) -> tuple[float, float]:
@@ -60,22 +69,29 @@ def cold_start(binary: Path, event: dict) -> tuple[float, float]:
     answers: queue.Queue[tuple[float, str]] = queue.Queue()
 
     class RuntimeApi(BaseHTTPRequestHandler):
-        def do_GET(self) -> None:
-            body = json.dumps(event).encode()
+        def reply(self, body: dict) -> None:
+            content = json.dumps(body).encode()
             self.send_response_only(200)
             self.send_header("Lambda-Runtime-Aws-Request-Id", "1")
             self.send_header("Lambda-Runtime-Deadline-Ms", str(int(time.time() + 30) * 1000))
-            self.send_header("Content-Length", str(len(body)))
+            self.send_header("Content-Length", str(len(content)))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(content)
+
+        def do_GET(self) -> None:
+            self.reply(event)
 
         def do_POST(self) -> None:
-            answers.put((time.perf_counter(), self.path))
-            measured.wait()
+            if "X-Amz-Target" in self.headers:
+                request = self.rfile.read(int(self.headers["Content-Length"]))
+                self.reply(stack.answer(json.loads(request)))
+            else:
+                answers.put((time.perf_counter(), self.path))
+                measured.wait()
 
-    measured = threading.Event()
+    measured, stack = threading.Event(), EmptyStack()
     with HTTPServer(("127.0.0.1", 0), RuntimeApi) as server:
-        threading.Thread(target=serve_one_invocation, args=[server], daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         env = environment(f"127.0.0.1:{server.server_port}")
         started = time.perf_counter()
         with subprocess.Popen([binary], env=env, stdout=subprocess.DEVNULL) as process:
@@ -85,6 +101,7 @@ def cold_start(binary: Path, event: dict) -> tuple[float, float]:
             finally:
                 process.kill()
                 measured.set()
+                server.shutdown()
     assert path.endswith("/response"), f"{binary} posted to {path}"
     (peak_kib,) = re.findall(r"VmHWM:\s+(\d+)", status)
     return (answered - started) * 1000, int(peak_kib) / 1024
