@@ -1,4 +1,4 @@
-"""A `weir dev` of its own, in a temporary folder, for the scripts that time weir alone."""
+"""A `weir dev` in a temporary folder, for the scripts that time weir alone."""
 
 import http.client
 import json
@@ -53,7 +53,7 @@ class Weir:
 
 @contextmanager
 def new_weir(*flags: str) -> Iterator[Weir]:
-    """It has the definitions `job` and `unused`, and the accounts `free` and `held`, paused."""
+    """With the definitions `job` and `unused`, and the accounts `free` and `held`."""
     key = secrets.token_hex(24)
     with (
         tempfile.TemporaryDirectory(prefix="weir-bench-") as folder,
