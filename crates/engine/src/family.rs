@@ -1,17 +1,10 @@
 //! What a parent's end means for its sub-workflows, and theirs for it.
 
-use std::time::Duration;
-
 use weir_core::WorkflowId;
-use weir_core::workflow::lifecycle::Moment;
 use weir_core::workflow::{Status, Workflow};
 use weir_store::{Batch, Listing, Retries, Scope};
 
 use crate::{Engine, Result};
-
-/// How long a cascade rests when its children are all stopping, or not yet in the index.
-const CASCADE_PAUSE_MIN: Duration = Duration::from_secs(1);
-const CASCADE_PAUSE_MAX: Duration = Duration::from_mins(5);
 
 impl Engine {
     /// Lets a parent go on if its sub-workflows have all ended, and says whether it did.
@@ -57,10 +50,7 @@ impl Engine {
         if self.settle(parent.id).await? {
             return Ok(());
         }
-        let since_end = parent.ended_at.map_or(Duration::ZERO, |end| self.now().since(end));
-        let pause = (since_end / 4).clamp(CASCADE_PAUSE_MIN, CASCADE_PAUSE_MAX);
-        let postpone =
-            |parent: &mut Workflow, moment: Moment| parent.postpone_cascade(moment.now + pause);
-        self.advance(parent, postpone).await.map(drop)
+        // Its children are all stopping, or not yet in the index.
+        self.advance(parent, Workflow::postpone_cascade).await.map(drop)
     }
 }

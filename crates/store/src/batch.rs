@@ -123,9 +123,10 @@ impl Batch {
         self.len() + other.len() <= ACTIONS_MAX && self.bytes + other.bytes <= BYTES_MAX
     }
 
-    /// Adds all of `other`'s writes and conditions. The result may name an item twice.
+    /// Adds all of `other`'s writes and conditions. Neither is a plan. The result may name an item twice.
     pub(crate) fn absorb(&mut self, other: Self) {
-        let Self { actions, bytes, checks, backlogs, families, taken, returned, is_plan } = other;
+        let Self { actions, bytes, checks, backlogs, families, taken, returned, is_plan: _ } =
+            other;
         self.actions.extend(actions);
         self.bytes += bytes;
         for (key, check) in checks {
@@ -136,7 +137,6 @@ impl Batch {
         add_up(&mut self.families, families);
         add_up(&mut self.taken, taken);
         add_up(&mut self.returned, returned);
-        self.is_plan |= is_plan;
     }
 
     fn len(&self) -> usize {

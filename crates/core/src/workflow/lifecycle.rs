@@ -64,10 +64,8 @@ impl Workflow {
     /// Steps out of the lane, so as not to block it, until the definition may have been mended.
     pub fn set_aside(&mut self, message: &str, now: Time) {
         if self.is_ready() {
-            let delay = (now.since(self.submitted_at()) / 4)
-                .clamp(Duration::from_secs(1), Duration::from_mins(5));
             self.delay = Some(Delay {
-                until: now + delay,
+                until: next_look(self.submitted_at(), now),
                 cause: DelayCause::Unlaunchable(super::clip_message(message)),
             });
         }
@@ -216,8 +214,8 @@ impl Workflow {
         self.cascade_at = None;
     }
 
-    pub fn postpone_cascade(&mut self, until: Time) {
-        self.cascade_at = self.cascade_at.and(Some(until));
+    pub fn postpone_cascade(&mut self, Moment { now, .. }: Moment) {
+        self.cascade_at = self.cascade_at.and(Some(next_look(self.ended_at.unwrap_or(now), now)));
     }
 
     /// When the running attempt times out.
@@ -292,6 +290,11 @@ impl Workflow {
     fn begin_cascade(&mut self, now: Time) {
         self.cascade_at = self.may_have_children().then_some(now);
     }
+}
+
+/// When to look again at what has been awaited `since` then: the longer the wait, the less often.
+fn next_look(since: Time, now: Time) -> Time {
+    now + (now.since(since) / 4).clamp(Duration::from_secs(1), Duration::from_mins(5))
 }
 
 impl Worker {

@@ -1,7 +1,8 @@
 //! DynamoDB, played by dynoxide.
 //!
 //! This drives dynoxide's storage and actions rather than its `Database`, which hides the SQLite
-//! connection (needed for the stream, the indexes and the reads) and sweeps every request token on every transaction.
+//! connection (needed for the stream, the indexes and the reads) and sweeps every request token on
+//! every transaction.
 
 mod expiry;
 mod indexes;
